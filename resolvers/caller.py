@@ -1,0 +1,40 @@
+"""Who is asking, and what they may see and do."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Role(StrEnum):
+    """Each role includes those above it."""
+
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+    def includes(self, other: "Role") -> bool:
+        ranks = list(Role)
+        return ranks.index(self) >= ranks.index(other)
+
+
+class Grant(Struct, frozen=True):
+    role: Role
+    # Names of configured clusters and Bacalhau orchestrators. None is all of them.
+    scopes: frozenset[str] | None = None
+
+    def covers(self, scope: str) -> bool:
+        return self.scopes is None or scope in self.scopes
+
+
+class Caller(Struct, frozen=True):
+    name: str
+    # Kept apart, since an admin of one cluster may be only a viewer of another.
+    grants: tuple[Grant, ...]
+    # Unix time at which the credential ends.
+    expires_at: float | None = None
+
+    def sees(self, scope: str) -> bool:
+        return any(grant.covers(scope) for grant in self.grants)
+
+    def has_role(self, role: Role, scope: str) -> bool:
+        return any(grant.covers(scope) and grant.role.includes(role) for grant in self.grants)

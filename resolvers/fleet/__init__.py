@@ -1,0 +1,1 @@
+"""Immutable records and pure arithmetic. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""One adapter per upstream. Its spellings and units stop here."""
