@@ -1,0 +1,1 @@
+"""The ResourcePool REST API of the HAMi WebUI fork that adds pools."""
