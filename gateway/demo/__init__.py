@@ -1,0 +1,1 @@
+"""Simulated upstreams that speak the real protocols, and a fleet to fill them with."""
