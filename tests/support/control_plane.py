@@ -1,0 +1,79 @@
+"""The processes of a real Kubernetes control plane, on loopback."""
+
+import base64
+import socket
+from pathlib import Path
+
+import httpx
+
+from tests.support.programs import Program, find_program, free_port
+
+# With no controllers running, these would refuse pods or taint every node as not ready.
+_ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass"
+
+
+class Etcd(Program):
+    def __init__(self, folder: Path):
+        self._port = free_port()
+        self.url, peer = f"http://127.0.0.1:{self._port}", f"http://127.0.0.1:{free_port()}"
+        command = [
+            find_program("etcd"),
+            f"--data-dir={folder / 'etcd'}",
+            f"--listen-client-urls={self.url}",
+            f"--advertise-client-urls={self.url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
+            "--unsafe-no-fsync",
+        ]
+        super().__init__(command, folder / "etcd.log", self._listens)
+
+    def compact(self):
+        """Forgets all history. The write first makes even the latest resourceVersion too old."""
+        marker = {"key": base64.b64encode(b"compacted").decode()}
+        with httpx.Client(base_url=self.url, timeout=60, trust_env=False) as etcd:
+            etcd.post("/v3/kv/put", json=marker).raise_for_status()
+            revision = etcd.post("/v3/kv/put", json=marker).json()["header"]["revision"]
+            request = {"revision": revision, "physical": True}
+            etcd.post("/v3/kv/compaction", json=request).raise_for_status()
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+
+def api_server_command(folder: Path, port: int, etcd_url: str, watch_cache: bool) -> list:
+    return [
+        find_program("kube-apiserver"),
+        f"--etcd-servers={etcd_url}",
+        f"--secure-port={port}",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        f"--tls-cert-file={folder / 'server.pem'}",
+        f"--tls-private-key-file={folder / 'server.pem'}",
+        f"--client-ca-file={folder / 'ca.pem'}",
+        f"--token-auth-file={folder / 'tokens.csv'}",
+        f"--service-account-key-file={folder / 'signing.pem'}",
+        f"--service-account-signing-key-file={folder / 'signing.pem'}",
+        "--service-account-issuer=https://kubernetes.test",
+        "--service-cluster-ip-range=10.0.0.0/24",
+        "--authorization-mode=RBAC",
+        f"--disable-admission-plugins={_ADMISSION_OFF}",
+        f"--watch-cache={str(watch_cache).lower()}",
+    ]
+
+
+def scheduler(folder: Path, kubeconfig: Path) -> Program:
+    """Binds pods to nodes with no kubelet. Pods made before it is up simply wait."""
+    command = [
+        find_program("kube-scheduler"),
+        f"--kubeconfig={kubeconfig}",
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--kube-api-qps=1000",
+        "--kube-api-burst=1000",
+    ]
+    return Program(command, folder / "scheduler.log", is_ready=lambda: True)
