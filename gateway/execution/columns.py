@@ -1,0 +1,99 @@
+"""Work on whole columns, kept in C wherever Python allows it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate, repeat
+from math import isfinite
+from typing import Any
+
+import msgspec
+from graphql import (
+    GRAPHQL_MAX_INT,
+    GRAPHQL_MIN_INT,
+    GraphQLBoolean,
+    GraphQLFloat,
+    GraphQLID,
+    GraphQLInt,
+    GraphQLLeafType,
+    GraphQLString,
+)
+
+Column = Sequence[Any]
+RangeCheck = Callable[[Column], bool]
+
+# Enough to meet a repeat where thousands of rows share some hundred objects.
+_SAMPLE = 64
+# A few rows do not repay the definition of a class.
+_FEWEST_STRUCT_ROWS = 4
+
+
+def _fits_32_bits(column: Column) -> bool:
+    numbers = set(filter(None, column))
+    return not numbers or (min(numbers) >= GRAPHQL_MIN_INT and max(numbers) <= GRAPHQL_MAX_INT)
+
+
+def _is_finite(column: Column) -> bool:
+    return isfinite(sum(filter(None, column)))
+
+
+_UNCHANGED: dict[object, tuple[type, RangeCheck | None]] = {
+    GraphQLString.coerce_output_value: (str, None),
+    GraphQLID.coerce_output_value: (str, None),
+    GraphQLBoolean.coerce_output_value: (bool, None),
+    GraphQLInt.coerce_output_value: (int, _fits_32_bits),
+    GraphQLFloat.coerce_output_value: (float, _is_finite),
+    str: (str, None),
+    int: (int, None),
+}
+
+
+def unchanged_by(leaf_type: GraphQLLeafType) -> tuple[type | None, RangeCheck | None]:
+    """The class of the values that this type sends as they are, and a check of their range."""
+    return _UNCHANGED.get(leaf_type.coerce_output_value, (None, None))
+
+
+def attempt_each(function: Callable[[Any], Any], column: Iterable[Any]) -> list[Any]:
+    """Maps a function, leaving each exception in its value's place."""
+    results = []
+    for value in column:
+        try:
+            results.append(function(value))
+        except Exception as error:
+            results.append(error)
+    return results
+
+
+def has_repeats(column: Column) -> bool:
+    """Whether a sample holds the same object twice."""
+    return len(column) >= _SAMPLE and len(set(map(id, column[:_SAMPLE]))) < _SAMPLE
+
+
+def distinct(column: Column) -> tuple[list[Any], Callable[[Column], list[Any]]]:
+    """The distinct objects, and a function that spreads their results over the whole column."""
+    ids = list(map(id, column))
+    objects = dict(zip(ids, column, strict=True))
+
+    def spread(results: Column) -> list[Any]:
+        return list(map(dict(zip(objects, results, strict=True)).__getitem__, ids))
+
+    return list(objects.values()), spread
+
+
+def regroup(items: list[Any], lengths: Iterable[int]) -> list[list[Any]]:
+    start = 0
+    return [items[start : (start := end)] for end in accumulate(lengths)]
+
+
+def rows(keys: tuple[str, ...], columns: list[Column], count: int, *, plain: bool) -> list[Any]:
+    if not keys:
+        return [{} for _ in range(count)]
+    if plain or count < _FEWEST_STRUCT_ROWS:
+        return list(map(dict, map(zip, repeat(keys), zip(*columns, strict=True))))
+    return list(map(_row_class(keys), *columns))
+
+
+@lru_cache(maxsize=1024)
+def _row_class(keys: tuple[str, ...]) -> type:
+    # An alias can be any name, `__class__` too, so it is only the name that is encoded.
+    names = {f"field{index}": key for index, key in enumerate(keys)}
+    return msgspec.defstruct("Row", list(names), rename=names, gc=False)

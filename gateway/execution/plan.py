@@ -1,0 +1,230 @@
+"""An operation, worked out once: which fields to resolve, how, and what shape their values have."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import iscoroutinefunction
+from operator import attrgetter
+from types import NoneType
+from typing import Any
+
+from graphql import (
+    FieldNode,
+    GraphQLError,
+    GraphQLField,
+    GraphQLInterfaceType,
+    GraphQLLeafType,
+    GraphQLList,
+    GraphQLNonNull,
+    GraphQLObjectType,
+    GraphQLOutputType,
+    GraphQLUnionType,
+    ListValueNode,
+    ObjectValueNode,
+    ValueNode,
+    VariableNode,
+)
+from graphql.execution import Executor
+from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, collect_fields
+from graphql.pyutils import Path
+from strawberry.schema.schema_converter import GraphQLCoreConverter
+from strawberry.types.field import StrawberryField
+
+from gateway.execution.columns import Column, RangeCheck, unchanged_by
+
+MAX_PLANS = 256
+BACKREF = GraphQLCoreConverter.DEFINITION_BACKREF
+
+
+class Unsupported(Exception):
+    """The operation is for the stock executor. The message labels a metric."""
+
+
+@dataclass(slots=True)
+class Leaf:
+    required: bool
+    type: GraphQLLeafType
+    classes: frozenset[object]
+    in_range: RangeCheck | None
+
+    def accepts(self, column: Column) -> bool:
+        """Whether graphql-core would send every value of the column as it is."""
+        return self.classes.issuperset(map(type, column)) and (
+            self.in_range is None or self.in_range(column)
+        )
+
+
+@dataclass(slots=True)
+class Many:
+    required: bool
+    item: Shape
+
+
+@dataclass(slots=True, eq=False)
+class Selection:
+    required: bool
+    type: GraphQLObjectType
+    fields: list[Field]
+    keys: tuple[str, ...]
+    # The most values that one row can hold; None if it has lists, or resolvers that see each row.
+    width: int | None
+
+
+@dataclass(slots=True)
+class Abstract:
+    required: bool
+    type: GraphQLUnionType | GraphQLInterfaceType
+    selections: dict[GraphQLObjectType, Selection]
+
+
+Shape = Leaf | Many | Selection | Abstract
+
+
+@dataclass(slots=True)
+class Field:
+    """Resolved by `read` (of one parent), else by `batch`, else by its ordinary resolver."""
+
+    parent_type: GraphQLObjectType
+    definition: GraphQLField
+    details: FieldDetailsList
+    nodes: list[FieldNode]
+    path: Path
+    shape: Shape
+    read: Callable[[Any], Any] | None
+    batch: Callable[..., Any] | None
+    has_variables: bool
+    constant_arguments: dict[str, Any] | None = None
+
+    @property
+    def coordinate(self) -> str:
+        return f"{self.parent_type}.{self.nodes[0].name.value}"
+
+
+_plans: OrderedDict[object, tuple[object, Selection]] = OrderedDict()
+
+
+def plan_for(executor: Executor[Any]) -> Selection:
+    """The root selection. Only Boolean variables can change it, through @skip and @include."""
+    variables = executor.variable_values.coerced
+    switches = [item for item in variables.items() if type(item[1]) is bool]
+    key = (executor.schema, id(executor.operation), *switches)
+    if cached := _plans.get(key):
+        _plans.move_to_end(key)
+        return cached[1]
+    plan = _Planner(executor).root()
+    # Keeping the operation keeps its id from being given to another.
+    _plans[key] = (executor.operation, plan)
+    if len(_plans) > MAX_PLANS:
+        _plans.popitem(last=False)
+    return plan
+
+
+class _Planner:
+    def __init__(self, executor: Executor[Any]) -> None:
+        self.executor = executor
+        self.schema = executor.schema
+
+    def root(self) -> Selection:
+        executor, operation = self.executor, self.executor.operation
+        strawberry_schema = self.schema.extensions[BACKREF]
+        config = strawberry_schema.config
+        if config.enable_experimental_incremental_execution:
+            raise Unsupported("incremental_delivery")
+        if strawberry_schema.exception_handlers or config.default_resolver is not getattr:
+            raise Unsupported("custom_resolution")
+        root_type = self.schema.get_root_type(operation.operation)
+        if root_type is None:
+            raise Unsupported("invalid_operation")
+        try:
+            collected = collect_fields(
+                self.schema, executor.fragments, executor.variable_values, root_type, operation
+            )
+            return self.selection(root_type, collected, None, required=False)
+        except (GraphQLError, RecursionError) as error:
+            raise Unsupported("invalid_operation") from error
+
+    def selection(
+        self,
+        object_type: GraphQLObjectType,
+        collected: CollectedFields,
+        path: Path | None,
+        *,
+        required: bool,
+    ) -> Selection:
+        if iscoroutinefunction(object_type.is_type_of):
+            raise Unsupported("async_type_check")
+        grouped = collected.grouped_field_set
+        fields = [
+            self.field(object_type, details, Path(path, key, object_type.name))
+            for key, details in grouped.items()
+        ]
+        return Selection(required, object_type, fields, tuple(grouped), _width(fields))
+
+    def field(self, parent_type: GraphQLObjectType, details: FieldDetailsList, path: Path) -> Field:
+        nodes = [detail.node for detail in details]
+        name = nodes[0].name.value
+        definition = self.schema.get_field(parent_type, name)
+        if definition is None:
+            raise Unsupported("invalid_operation")
+        shape = self.shape(definition.type, details, path)
+        read, batch = _shortcuts(definition.extensions.get(BACKREF))
+        if name == "__typename":
+            read = lambda _parent: parent_type.name  # noqa: E731
+        has_variables = any(_has_variables(given.value) for given in nodes[0].arguments or ())
+        return Field(
+            parent_type, definition, details, nodes, path, shape, read, batch, has_variables
+        )
+
+    def shape(self, output: GraphQLOutputType, details: FieldDetailsList, path: Path) -> Shape:
+        required = isinstance(output, GraphQLNonNull)
+        inner: Any = output.of_type if isinstance(output, GraphQLNonNull) else output
+
+        def selection_on(object_type: GraphQLObjectType) -> Selection:
+            collected = self.executor.collect_subfields(object_type, details)
+            return self.selection(object_type, collected, path, required=required)
+
+        if isinstance(inner, GraphQLList):
+            return Many(required, self.shape(inner.of_type, details, path))
+        if isinstance(inner, GraphQLObjectType):
+            return selection_on(inner)
+        if isinstance(inner, GraphQLUnionType | GraphQLInterfaceType):
+            if iscoroutinefunction(inner.resolve_type):
+                raise Unsupported("async_type_check")
+            possible = self.schema.get_possible_types(inner)
+            return Abstract(required, inner, {each: selection_on(each) for each in possible})
+        kind, in_range = unchanged_by(inner)
+        return Leaf(required, inner, frozenset([kind] if required else [kind, NoneType]), in_range)
+
+
+def _shortcuts(
+    field: StrawberryField | None,
+) -> tuple[Callable[[Any], Any] | None, Callable[..., Any] | None]:
+    # Extensions, permissions among them, wrap the ordinary resolver and must not be passed by.
+    if field is None or field.extensions or field.is_subscription:
+        return None, None
+    if field.is_basic_field:
+        return attrgetter(field.python_name), None
+    return None, field.metadata.get("batch")
+
+
+def _width(fields: list[Field]) -> int | None:
+    width = len(fields)
+    for field in fields:
+        shape = field.shape
+        if isinstance(shape, Many | Abstract) or not (field.read or field.batch):
+            return None
+        if isinstance(shape, Selection):
+            if shape.width is None:
+                return None
+            width += shape.width
+    return width
+
+
+def _has_variables(value: ValueNode) -> bool:
+    if isinstance(value, ListValueNode):
+        return any(map(_has_variables, value.values))
+    if isinstance(value, ObjectValueNode):
+        return any(_has_variables(field.value) for field in value.fields)
+    return isinstance(value, VariableNode)
