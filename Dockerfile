@@ -1,0 +1,21 @@
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/fleetgraph
+WORKDIR /src
+COPY requirements.lock ./
+RUN /opt/fleetgraph/bin/pip install --no-cache-dir --requirement requirements.lock
+COPY pyproject.toml README.md LICENSE ./
+COPY gateway gateway
+COPY schema schema
+COPY resolvers resolvers
+RUN /opt/fleetgraph/bin/pip install --no-cache-dir --no-deps .
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --user-group --create-home fleetgraph
+COPY --from=build /opt/fleetgraph /opt/fleetgraph
+ENV PATH=/opt/fleetgraph/bin:$PATH PYTHONUNBUFFERED=1
+# A number, so that Kubernetes can verify runAsNonRoot.
+USER 10001:10001
+WORKDIR /home/fleetgraph
+EXPOSE 8000
+ENTRYPOINT ["fleetgraph"]
+CMD ["serve", "--host", "0.0.0.0"]

@@ -1,0 +1,64 @@
+# `make demo` and `make test` set up all that they need, inside this folder. `make` lists the rest.
+
+PYTHON3 ?= python3
+BIN := .venv/bin
+PYTHON := $(BIN)/python
+WORKERS ?= 2
+
+RUNTIME := .venv/runtime.installed
+DEVELOPMENT := .venv/development.installed
+CLIENTS := $(if $(shell command -v npm),tests/clients/node_modules/.package-lock.json)
+
+.PHONY: help demo test lint format servers lock protos schema
+
+help:
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: $(RUNTIME) ## Serve a simulated fleet; ARGS="--nodes 500 --port 8080"
+	$(BIN)/fleetgraph demo $(ARGS)
+
+test: $(DEVELOPMENT) $(CLIENTS) servers ## Run the tests; ARGS="tests/kubernetes -k token"
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+lint: $(DEVELOPMENT) ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(DEVELOPMENT) ## Fix what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+servers: ## Install the real servers that tests use, unless they are on PATH
+	@sh scripts/install-servers.sh
+
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+lock: $(DEVELOPMENT) ## Pin the dependencies of pyproject.toml; ARGS=--upgrade
+	$(LOCK) $(ARGS) -o requirements.lock
+	$(LOCK) $(ARGS) --extra dev -c requirements.lock -o requirements-dev.lock
+
+protos: $(DEVELOPMENT) ## Regenerate the autoscaler's gRPC messages
+	$(PYTHON) -m grpc_tools.protoc -I. --python_out=. --pyi_out=. resolvers/sources/autoscaler/externalgrpc.proto
+
+schema: $(RUNTIME) ## Print the schema into schema/schema.graphql
+	$(BIN)/fleetgraph schema > .venv/schema.graphql
+	mv .venv/schema.graphql schema/schema.graphql
+
+# pip is the last thing that venv makes, so a half-made environment is made again.
+$(BIN)/pip:
+	@$(PYTHON3) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "fleetgraph needs Python 3.11 or later; name one, as in: make PYTHON3=python3.12")'
+	$(PYTHON3) -m venv .venv
+
+$(RUNTIME): requirements.lock pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m pip install --quiet --requirement requirements.lock
+	$(PYTHON) -m pip install --quiet --no-deps --editable .
+	@touch $@
+
+$(DEVELOPMENT): requirements-dev.lock $(RUNTIME)
+	$(PYTHON) -m pip install --quiet --requirement requirements-dev.lock
+	@touch $@
+
+tests/clients/node_modules/.package-lock.json: tests/clients/package-lock.json
+	cd tests/clients && npm ci --no-audit --no-fund

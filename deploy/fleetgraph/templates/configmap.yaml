@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "fleetgraph.metadata" . | nindent 2 }}
+data:
+  fleetgraph.yaml: | {{- include "fleetgraph.settings" . | nindent 4 }}

@@ -1,0 +1,55 @@
+{{- if .Values.rbac.create -}}
+{{- $name := include "fleetgraph.clusterName" . | quote -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "fleetgraph.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [scheduling.koordinator.sh], resources: [reservations], verbs: [list, watch]}
+  - {apiGroups: [clusters.clusternet.io], resources: [managedclusters], verbs: [list, watch]}
+  {{- if .Values.rbac.writeReservations }}
+  - {apiGroups: [scheduling.koordinator.sh], resources: [reservations], verbs: [get, create, patch, delete]}
+  {{- end }}
+  {{- if .Values.rbac.cordonNodes }}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  {{- end }}
+  {{- if .Values.rbac.clusternetChildren }}
+  - {apiGroups: [proxies.clusternet.io], resources: [sockets/proxy], verbs: [get]}
+  - {apiGroups: [""], resources: [users], resourceNames: [clusternet], verbs: [impersonate]}
+  - {apiGroups: [authentication.k8s.io], resources: [userextras/clusternet-token], verbs: [impersonate]}
+  {{- end }}
+  {{- if .Values.rbac.clusternetSecrets }}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [child-cluster-deployer], verbs: [get]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "fleetgraph.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: {{- include "fleetgraph.subjects" . | nindent 2 }}
+{{- if .Values.rbac.autoscalerStatus }}
+{{- $place := splitList "/" .Values.rbac.autoscalerStatus }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ first $place | quote }}
+  labels: {{- include "fleetgraph.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ last $place | quote }}], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ first $place | quote }}
+  labels: {{- include "fleetgraph.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects: {{- include "fleetgraph.subjects" . | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,61 @@
+# No image is published: build the Dockerfile and push it to a registry of your own.
+image:
+  repository: fleetgraph
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One process uses one core, and each holds its own mirror of every cluster.
+replicas: 2
+
+# The content of fleetgraph.yaml, which goes into a ConfigMap. It needs an `auth` block.
+# Give each secret in its `_file` form, from `secrets` below, or as ${VARIABLE}, from `env`.
+settings:
+  clusters:
+    - name: default
+      kubernetes: {in_cluster: true}
+
+# Names of existing Secrets. Each key becomes the file /secrets/<name>/<key>.
+secrets: []
+env: []
+
+# An existing Redis, which replicas share. A rediss:// URL turns TLS on.
+redis:
+  url: ""
+  passwordSecret: {name: "", key: password}
+  # The authority that signed Redis' certificate, unless it is a public one.
+  caSecret: {name: "", key: ca.crt}
+
+# The service account may list and watch nodes, pods, Reservations and ManagedClusters.
+# Everything else is opt-in. Writing also needs `settings.writes: true`.
+rbac:
+  create: true
+  writeReservations: false
+  # Kubernetes cannot narrow this to cordoning: it allows any patch of a node.
+  cordonNodes: false
+  # namespace/name of the autoscaler's status ConfigMap: kube-system/cluster-autoscaler-status
+  autoscalerStatus: ""
+  # Reach Clusternet children through the hub's proxy.
+  clusternetChildren: false
+  # Read their child-cluster-deployer Secrets, whose tokens are usually cluster-admin.
+  clusternetSecrets: false
+
+serviceAccount:
+  annotations: {}
+
+service:
+  type: ClusterIP
+  port: 8000
+
+disruptionBudget:
+  maxUnavailable: 1
+
+resources:
+  requests: {cpu: 500m, memory: 512Mi}
+  limits: {memory: 2Gi}
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
