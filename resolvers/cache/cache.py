@@ -1,0 +1,116 @@
+"""The process's one cache: its fetched sources, and all that replicas share."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Self
+
+from resolvers.cache.counters import Counters
+from resolvers.cache.link import RedisLink, RedisUnavailable
+from resolvers.cache.locks import Locks
+from resolvers.cache.messages import Handler, Messages
+from resolvers.cache.settings import CacheSettings, RedisSettings
+from resolvers.cache.shelf import CHANGED, Shelf
+from resolvers.cache.source import FetchedSource
+from resolvers.cache.stores import LocalStore, RedisStore, Store
+from resolvers.cache.tasks import Tasks
+from resolvers.cache.upstream import Surroundings, Upstream
+from resolvers.errors import UpstreamError
+from resolvers.fleet.source import SourceKind
+
+_SWEEP_SECONDS = 60.0
+
+
+class Cache:
+    def __init__(
+        self,
+        redis: RedisSettings | None,
+        settings: CacheSettings,
+        on_change: Callable[[], None],
+        *,
+        max_reply_bytes: int = 64 * 2**20,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.settings = settings
+        self.max_reply_bytes = max_reply_bytes
+        self.shared = redis is not None
+        self._link = link = RedisLink(redis) if redis else None
+        self._messages = Messages(link) if link else None
+        self._tasks = Tasks()
+        shelf = Shelf(link, self._messages, self._tasks) if link and self._messages else None
+        self._around = Surroundings(settings, shelf, self._tasks, on_change, clock)
+        self._locks, self._counters = Locks(link), Counters(link, clock)
+        self._sources: list[FetchedSource] = []
+        self._stores: dict[str, Store] = {}
+        self.subscribe(CHANGED, self._outdate)
+
+    async def __aenter__(self) -> Self:
+        self._tasks.spawn(self._sweep())
+        if self._link and self._messages:
+            self._tasks.spawn(self._link.heal())
+            self._tasks.spawn(self._messages.listen())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._tasks.close()
+        if self._link:
+            await self._link.aclose()
+
+    def source(
+        self, scope: str, kind: SourceKind, *, upstream: str, concurrency: int = 8
+    ) -> FetchedSource:
+        """`upstream` tells this server from any other: its URL or address."""
+        source = FetchedSource(Upstream(scope, kind, concurrency, self._around), upstream)
+        self._sources.append(source)
+        return source
+
+    def lock(self, name: str) -> AbstractAsyncContextManager[None]:
+        """Raises RedisUnavailable, or LimitExceeded after a long wait."""
+        return self._locks.hold(name)
+
+    def store(
+        self, name: str, *, ttl: float, max_entries: int, timeout: float | None = None
+    ) -> Store:
+        """Without a timeout it costs what a cached read does, and is skipped during an outage."""
+        if name not in self._stores:
+            self._stores[name] = (
+                RedisStore(self._link, name, ttl, max_entries, timeout)
+                if self._link
+                else LocalStore(ttl, max_entries, self._around.clock)
+            )
+        return self._stores[name]
+
+    async def count(self, name: str, window: float) -> tuple[int, float]:
+        """Counts one event. Returns the window's count so far, and the seconds left of it."""
+        return await self._counters.count(name, window)
+
+    def subscribe(self, topic: str, handler: Handler) -> None:
+        """To the other replicas' messages."""
+        if self._messages:
+            self._messages.subscribe(topic, handler)
+
+    async def publish(self, topic: str, payload: bytes) -> None:
+        if self._messages:
+            await self._messages.publish(topic, payload)
+
+    async def check_redis(self) -> None:
+        if self._link:
+            try:
+                await self._link.call(self._link.probe)
+            except RedisUnavailable as error:
+                cure = "check that Redis runs, and redis.url, redis.password and redis.cacert"
+                raise UpstreamError(error.reason, cure=cure) from None
+
+    def _outdate(self, payload: bytes | None) -> None:
+        key = None if payload is None else payload.decode()
+        outdated = [reading.outdate(key) for s in self._sources for reading in s.readings]
+        if any(outdated):
+            self._around.on_change()
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for source in self._sources:
+                for reading in source.readings:
+                    reading.sweep()

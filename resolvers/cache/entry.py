@@ -1,0 +1,64 @@
+"""What one process knows about one key."""
+
+import asyncio
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from resolvers.errors import UpstreamError
+
+T = TypeVar("T")
+
+# Orders fetches and writes within this process, whatever the clock does.
+next_turn = itertools.count(1).__next__
+
+
+class Observation(Struct, Generic[T], frozen=True, array_like=True):
+    """Also the form of a value in Redis."""
+
+    # Unix time at which the upstream was asked: the value was current then, or later.
+    at: float
+    value: T
+
+
+@dataclass(slots=True, eq=False)
+class Flight:
+    """One attempt to bring an entry up to date, shared by all who need it."""
+
+    turn: int
+    started_at: float
+    landed: asyncio.Future[None]
+
+
+@dataclass(slots=True, eq=False)
+class Entry(Generic[T]):
+    key: str
+    seen: Observation[T] | None = None
+    # The turn of the flight that brought `seen`, and of the last write that we know of.
+    seen_turn: int = 0
+    written_turn: int = 0
+    # Another replica's observation from before this time settles nothing.
+    doubted_at: float = -math.inf
+    flight: Flight | None = None
+    error: UpstreamError | None = None
+    retry_at: float = 0.0
+
+    @property
+    def outdated(self) -> bool:
+        return self.seen_turn < self.written_turn
+
+    def age(self, now: float) -> float:
+        # A clock that was set back must not make a value last longer.
+        return abs(now - self.seen.at) if self.seen else math.inf
+
+    def accept(self, seen: Observation[T], turn: int) -> bool:
+        """Whether the value changed. An equal one keeps its identity, and so its indexes."""
+        old, self.seen_turn = self.seen, turn
+        if old is not None and old.value == seen.value:
+            self.seen = Observation(seen.at, old.value)
+            return False
+        self.seen = seen
+        return True

@@ -1,0 +1,67 @@
+"""Calls to one source: each with a deadline, a bound on how many at once, and the breaker."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from resolvers.cache.breaker import Breaker, DeadlineMissed
+from resolvers.cache.settings import CacheSettings
+from resolvers.cache.shelf import Shelf
+from resolvers.cache.tasks import Tasks
+from resolvers.errors import UpstreamError
+from resolvers.fleet.source import Source, SourceKind, SourceState, source_id
+
+T = TypeVar("T")
+
+_log = logging.getLogger("fleetgraph.cache")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What every source of one cache shares."""
+
+    settings: CacheSettings
+    shelf: Shelf | None
+    tasks: Tasks
+    on_change: Callable[[], None]
+    clock: Callable[[], float]
+
+
+class Upstream:
+    def __init__(
+        self, scope: str, kind: SourceKind, concurrency: int, surroundings: Surroundings
+    ) -> None:
+        self.id = source_id(scope, kind)
+        self.kind = kind
+        self.surroundings = surroundings
+        self.breaker = Breaker()
+        self.slots = asyncio.Semaphore(concurrency)
+        # Set by any failure that the source should look into.
+        self.on_failure: Callable[[], None] = lambda: None
+        self._cluster_id = None if kind is SourceKind.BACALHAU else scope
+
+    async def ask(self, fetch: Callable[[str], Awaitable[T]], key: str) -> T:
+        """Raises nothing but UpstreamError."""
+        timeout = self.surroundings.settings.timeout
+        try:
+            async with asyncio.timeout(timeout):
+                return await fetch(key)
+        except TimeoutError:
+            raise DeadlineMissed(
+                f"timed out: no answer within {timeout:g} s",
+                cure="check that the upstream is running and reachable, or raise cache.timeout",
+            ) from None
+        except UpstreamError:
+            raise
+        except Exception:
+            _log.exception("could not read an answer of %s", self.id)
+            raise UpstreamError("its answer could not be read", cure="see the log") from None
+
+    def describe(
+        self, state: SourceState, at: float | None, message: str | None, cure: str | None
+    ) -> Source:
+        observed_at = None if at is None else datetime.fromtimestamp(at, UTC)
+        return Source(self.id, self._cluster_id, self.kind, state, observed_at, message, cure)
