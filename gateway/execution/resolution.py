@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterable, Awaitable
 from functools import lru_cache
-from types import CoroutineType
 from typing import Any
 
 from graphql import GraphQLResolveInfo, get_argument_values
@@ -21,9 +20,8 @@ async def resolve(executor: Executor[Any], field: Field, parents: Column) -> Col
         arguments = field.constant_arguments
         if arguments is None:
             arguments = _batch_arguments(executor, field)
-        values: Column = field.batch(executor.context_value, parents, **arguments)
-        if type(values) is CoroutineType or isinstance(values, Awaitable):
-            values = await values
+        found = field.batch(executor.context_value, parents, **arguments)
+        values: Column = await found if hasattr(found, "__await__") else found
         if len(values) != len(parents):
             raise ValueError(
                 f"{field.coordinate} gave {len(values)} results for {len(parents)} parents."
@@ -33,7 +31,7 @@ async def resolve(executor: Executor[Any], field: Field, parents: Column) -> Col
     return values
 
 
-def info_for(executor: Executor[Any], field: Field) -> GraphQLResolveInfo:
+def info_for(executor: Executor[Any], field: Field) -> GraphQLResolveInfo[Any]:
     """One for all parents, so its path has no list indexes."""
     return executor.build_resolve_info(field.definition, field.nodes, field.parent_type, field.path)
 
@@ -45,7 +43,8 @@ def is_pending(kind: type) -> bool:
 
 async def await_pending(values: Column) -> Column:
     """Waits for all at once, so that the loaders of ordinary resolvers can batch."""
-    pending = {id(value): value for value in values if is_pending(type(value))}
+    kinds = set(filter(is_pending, set(map(type, values))))
+    pending = {id(value): value for value in values if type(value) in kinds}
     jobs = list(map(_outcome, pending.values()))
     outcomes = [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
     by_id = dict(zip(pending, outcomes, strict=True))

@@ -78,7 +78,7 @@ class Run:
         for field in selection.fields:
             if perf_counter() > allowance.pause_at:
                 await allowance.pause()
-            values = None
+            values: Column | None = None
             if field.read:
                 try:
                     values = list(map(field.read, parents))
@@ -92,8 +92,8 @@ class Run:
         if unfinished:
             jobs = (self.column(field, parents, values) for _, field, values in unfinished)
             finished = await overlap(jobs) if len(unfinished) > 1 else [await next(jobs)]
-            for (index, _, _), values in zip(unfinished, finished, strict=True):
-                done[index] = values
+            for (index, _, _), column in zip(unfinished, finished, strict=True):
+                done[index] = column
             if self.damaged and any(map(is_damaged, finished)):
                 return await self.damaged_rows(selection, done)
         return columns.rows(selection.keys, done, len(parents), plain=self.plain)
@@ -243,7 +243,7 @@ def _listed(field: Field, value: Any) -> list[Any]:
 
 
 def _checked(
-    field: Field, selection: Selection, info: GraphQLResolveInfo, value: object
+    field: Field, selection: Selection, info: GraphQLResolveInfo[Any], value: object
 ) -> Selection:
     is_type_of = selection.type.is_type_of
     if is_type_of and not is_type_of(value, info):

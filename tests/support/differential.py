@@ -1,0 +1,154 @@
+"""Runs one operation on both executors, with the same faults injected, and compares."""
+
+import asyncio
+import copy
+import json
+from collections import Counter
+from inspect import isawaitable
+from zlib import crc32
+
+import graphql
+import msgspec
+from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
+
+from gateway.execution import execute, plan
+
+WRONG_VALUES = [
+    None,
+    None,
+    graphql.Undefined,
+    "text",
+    "7",
+    7,
+    2**40,
+    1.5,
+    float("nan"),
+    True,
+    [None],
+]
+
+
+class Saboteur:
+    """Spoils a share of the values that fields resolve to, whichever executor asks for them."""
+
+    def __init__(self, schema, monkeypatch):
+        self.seed, self.rate = 0, 0.0
+        monkeypatch.setattr(plan, "attrgetter", lambda name: lambda row: self.read(row, name))
+        for named in schema._schema.type_map.values():
+            if graphql.is_object_type(named) and not named.name.startswith("__"):
+                for definition in named.fields.values():
+                    self.intercept(definition, monkeypatch)
+
+    def intercept(self, definition, monkeypatch):
+        field = definition.extensions[plan.BACKREF]
+        if field.is_basic_field:
+            monkeypatch.setattr(field, "default_resolver", self.read)
+        if not (batch := field.metadata.get("batch")):
+            return
+        name, resolve = field.python_name, definition.resolve
+
+        async def spoiled_batch(context, parents, **arguments):
+            if self.roll(name, "waits") < self.rate * 5:
+                await asyncio.sleep(0)
+            self.fail_whole(name)
+            values = await settled(batch(context, parents, **arguments))
+            return [self.spoil(name, *pair) for pair in zip(parents, values, strict=True)]
+
+        async def spoiled_resolver(parent, info, **arguments):
+            self.fail_whole(name)
+            return self.spoil(name, parent, await settled(resolve(parent, info, **arguments)))
+
+        monkeypatch.setattr(field, "metadata", {"batch": spoiled_batch})
+        monkeypatch.setattr(definition, "resolve", spoiled_resolver)
+
+    def roll(self, *causes):
+        return crc32(repr((self.seed, causes)).encode()[::-1]) * 2654435761 % 2**32 / 2**32
+
+    def fail_whole(self, name):
+        if self.roll(name, "is down") < self.rate:
+            raise ConnectionError(f"the source of {name} is down")
+
+    def read(self, parent, name):
+        value = self.spoil(name, parent, getattr(parent, name))
+        if isinstance(value, LookupError):
+            raise value
+        return value
+
+    def spoil(self, name, parent, value):
+        if not self.rate or isinstance(value, Exception):
+            return value
+        row = getattr(parent, "name", None)
+        if self.roll(name, row) >= self.rate:
+            return value
+        failures = [LookupError(f"no {name} for {row}"), OSError(f"{name} failed")]
+        choices = WRONG_VALUES + failures
+        if isinstance(value, list | tuple):
+            choices = [None, 7, iter(value), [*value, None], [failures[1], *value], *failures]
+        elif hasattr(value, "__struct_fields__") or hasattr(value, "__dataclass_fields__"):
+            # A stranger among the parents would fail a whole batch, and batches differ.
+            choices = [None, *failures]
+        elif value is None:
+            choices = failures
+        return choices[int(self.roll(name, row, "how") * len(choices))]
+
+
+class _ReportingEverything(StrawberryGraphQLCoreExecutionContext):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.error_propagation = False
+
+
+async def settled(value):
+    return await value if isawaitable(value) else value
+
+
+def described(error):
+    formatted = json.dumps(error.formatted, sort_keys=True)
+    return tuple(error.path or ()), formatted, type(error.original_error)
+
+
+def nulled_place(data, path):
+    """The start of an error's path, as far as the null that it caused."""
+    for length, key in enumerate(path):
+        if data is None:
+            return path[:length]
+        data = data[key]
+    assert data is None, f"{path} has both an error and a value"
+    return path
+
+
+async def assert_executors_agree(schema, text, variables, new_context, *, plain):
+    """Returns counts of what the operation met, so that a caller can tell it was not trivial."""
+    document = graphql.parse(text)
+    assert graphql.validate(schema._schema, document) == []
+
+    async def stock(executor_class):
+        options = {"context_value": new_context(), "variable_values": copy.deepcopy(variables)}
+        return await settled(
+            graphql.execute(schema._schema, document, executor_class=executor_class, **options)
+        )
+
+    expected = await stock(StrawberryGraphQLCoreExecutionContext)
+    options = {"context": new_context(), "variables": copy.deepcopy(variables), "plain": plain}
+    actual = await settled(execute(schema, document, **options))
+    # Encoded, so that the order of keys counts, and 1 differs from 1.0 and from true.
+    encoded = msgspec.json.encode(actual.data).decode()
+    assert encoded == msgspec.json.encode(expected.data).decode()
+    if plain:
+        assert actual.data == expected.data
+
+    ours = [described(error) for error in actual.errors or ()]
+    theirs = {described(error) for error in expected.errors or ()}
+    assert len(ours) == len(set(ours))
+    places = {nulled_place(expected.data, path) for path, *_ in ours}
+    assert places == {nulled_place(expected.data, path) for path, *_ in theirs}
+    # Of several errors under one null, an executor may report any: but only real ones.
+    if others := set(ours) - theirs:
+        everything = await stock(_ReportingEverything)
+        assert others <= {described(error) for error in everything.errors}
+    return Counter(
+        sound=not ours,
+        failed=bool(ours),
+        propagated=any(path not in places for path, *_ in ours),
+        large=len(encoded) > 2000,
+    )
