@@ -1,0 +1,78 @@
+"""The course of every write: admission, idempotency, the work itself, the audit record."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from resolvers.context import Context
+from resolvers.errors import FleetError, UpstreamError, UpstreamUnavailable
+from resolvers.fleet.ids import Kind
+from resolvers.fleet.source import SourceKind, source_id
+from resolvers.writes.admission import admit
+from resolvers.writes.audit import audit
+from resolvers.writes.idempotency import once
+from resolvers.writes.outcome import Code, Outcome, Refusal
+from resolvers.writes.request import Request
+from resolvers.writes.write import Write
+
+Work = Callable[[Write], Awaitable[Outcome]]
+
+_SOURCES: dict[Kind, SourceKind] = {
+    "node": SourceKind.KUBERNETES,
+    "reservation": SourceKind.KOORDINATOR,
+    "pool": SourceKind.POOLS,
+    "group": SourceKind.AUTOSCALER,
+    "bacalhau": SourceKind.BACALHAU,
+}
+_TRY_LATER = (408, 429)
+
+
+class _WriteUnavailable(UpstreamUnavailable):
+    def __init__(self, source: str, error: UpstreamError) -> None:
+        FleetError.__init__(self, f"nothing was written, as {source} is unavailable: {error}")
+        self.source_id = source
+
+
+async def attempt(context: Context, request: Request, work: Work) -> Outcome:
+    return await context.fleet.writes.run(_audited(context, request, work))
+
+
+async def _audited(context: Context, request: Request, work: Work) -> Outcome:
+    started, replayed = time.monotonic(), False
+    ending: Outcome | BaseException
+    context.refresh()
+    try:
+        ending, replayed = await _admitted(admit(context, request), request, work)
+    except Refusal as refusal:
+        ending = refusal.outcome
+    except BaseException as error:
+        ending = error
+    context.refresh()
+    audit(context, request, ending, replayed=replayed, seconds=time.monotonic() - started)
+    if isinstance(ending, BaseException):
+        raise ending
+    return ending
+
+
+async def _admitted(write: Write, request: Request, work: Work) -> tuple[Outcome, bool]:
+    if request.idempotency_key is None or request.dry_run:
+        return await _perform(write, request, work), False
+    return await once(write, request, lambda: _perform(write, request, work))
+
+
+async def _perform(write: Write, request: Request, work: Work) -> Outcome:
+    """Returns what a retry should be told too. Raises when a retry may fare better."""
+    try:
+        return await work(write)
+    except Refusal as refusal:
+        return refusal.outcome
+    except (UpstreamError, FleetError) as error:
+        if write.touched:
+            message = f"the write may have taken effect, in whole or in part: {error}"
+            return Refusal(Code.OUTCOME_UNKNOWN, message).outcome
+        if isinstance(error, FleetError):
+            raise
+        if error.status and 400 <= error.status < 500 and error.status not in _TRY_LATER:
+            cure = f"; {error.cure}" if error.cure else ""
+            raise Refusal(Code.UPSTREAM_REJECTED, f"{error}{cure}") from None
+        source = source_id(write.scope, _SOURCES[request.declaration.kind])
+        raise _WriteUnavailable(source, error) from None
