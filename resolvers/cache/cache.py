@@ -73,13 +73,9 @@ class Cache:
         self, name: str, *, ttl: float, max_entries: int, timeout: float | None = None
     ) -> Store:
         """Without a timeout it costs what a cached read does, and is skipped during an outage."""
-        if name not in self._stores:
-            self._stores[name] = (
-                RedisStore(self._link, name, ttl, max_entries, timeout)
-                if self._link
-                else LocalStore(ttl, max_entries, self._around.clock)
-            )
-        return self._stores[name]
+        if self._link:
+            return RedisStore(self._link, name, ttl, max_entries, timeout)
+        return self._stores.setdefault(name, LocalStore(ttl, max_entries, self._around.clock))
 
     async def count(self, name: str, window: float) -> tuple[int, float]:
         """Counts one event. Returns the window's count so far, and the seconds left of it."""

@@ -1,0 +1,3 @@
+from tests.support.caches import backend, clock, pair, replica
+
+__all__ = ["backend", "clock", "pair", "replica"]
