@@ -4,13 +4,14 @@ from typing import Self
 
 from pydantic import SecretStr, model_validator
 
-from resolvers.configuration import HttpUrl, ScopeName, SettingsBlock
+from resolvers.configuration import HttpUrl, LocalPath, ScopeName, SettingsBlock
 
 
 class BacalhauSettings(SettingsBlock):
     name: ScopeName
     url: HttpUrl
     token: SecretStr | None = None
+    cacert: LocalPath | None = None
     username: str | None = None
     password: SecretStr | None = None
     # Compute nodes' own API addresses: an orchestrator never relays their config.

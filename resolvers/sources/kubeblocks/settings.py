@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from resolvers.configuration import HttpUrl, SettingsBlock
+from resolvers.configuration import HttpUrl, LocalPath, SettingsBlock
 
 
 class KubeBlocksSettings(SettingsBlock):
@@ -14,6 +14,7 @@ class KubeBlocksSettings(SettingsBlock):
     access_key: SecretStr | None = None
     secret_key: SecretStr | None = None
     token: SecretStr | None = None
+    cacert: LocalPath | None = None
 
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:
