@@ -9,7 +9,7 @@ RUNTIME := .venv/runtime.installed
 DEVELOPMENT := .venv/development.installed
 CLIENTS := $(if $(shell command -v npm),tests/clients/node_modules/.package-lock.json)
 
-.PHONY: help demo test lint format servers lock protos schema
+.PHONY: help demo test lint format servers lock protos schema differential bench
 
 help:
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -46,6 +46,12 @@ schema: $(RUNTIME) ## Print the schema into schema/schema.graphql
 	$(BIN)/fleetgraph schema > .venv/schema.graphql
 	mv .venv/schema.graphql schema/schema.graphql
 
+differential: $(DEVELOPMENT) ## Compare our executor with graphql-core's on 20,000 operations
+	DIFFERENTIAL_OPERATIONS=20000 $(PYTHON) -m pytest --timeout 0 tests/execution/test_differential.py
+
+bench: $(DEVELOPMENT) bench/node/node_modules/.package-lock.json ## Measure speed; needs wrk, node and taskset
+	$(PYTHON) -m bench $(ARGS)
+
 # pip is the last thing that venv makes, so a half-made environment is made again.
 $(BIN)/pip:
 	@$(PYTHON3) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "fleetgraph needs Python 3.11 or later; name one, as in: make PYTHON3=python3.12")'
@@ -60,5 +66,5 @@ $(DEVELOPMENT): requirements-dev.lock $(RUNTIME)
 	$(PYTHON) -m pip install --quiet --requirement requirements-dev.lock
 	@touch $@
 
-tests/clients/node_modules/.package-lock.json: tests/clients/package-lock.json
-	cd tests/clients && npm ci --no-audit --no-fund
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
