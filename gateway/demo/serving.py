@@ -35,6 +35,10 @@ class ObjectSource(Protocol):
     def objects(self, plural: str) -> Sequence[Json]: ...
 
 
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def json_response(
     body: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
@@ -66,8 +70,11 @@ class HttpSimulator(Simulator):
 
     @property
     def url(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'https' if self._tls else 'http'}://{host}:{self.port}"
+        return self.url_at(self.host)
+
+    def url_at(self, host: str) -> str:
+        """For clients that know this machine by another name than the one it listens on."""
+        return f"{'https' if self._tls else 'http'}://{authority(host, self.port)}"
 
     async def start(self) -> None:
         # uvicorn's Server would take over the signal handlers, and sleeps on its way down.

@@ -1,0 +1,69 @@
+"""The kinds of object that are served, and the Status that reports a failure."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from gateway.demo.objects import Json
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    plural: str
+    api_version: str = "v1"
+    namespaced: bool = True
+
+    @property
+    def custom(self) -> bool:
+        return self.api_version != "v1"
+
+    @property
+    def qualified(self) -> str:
+        group = self.api_version.rpartition("/")[0]
+        return f"{self.plural}.{group}" if group else self.plural
+
+    @cached_property
+    def _opening(self) -> bytes:
+        return f'{{"kind":"{self.name}","apiVersion":"{self.api_version}",'.encode()
+
+    def typed(self, body: bytes) -> bytes:
+        """Objects are held without `kind` and `apiVersion`, as lists of built-in kinds are sent."""
+        return self._opening + body[1:]
+
+
+KINDS = {
+    kind.plural: kind
+    for kind in (
+        Kind("Node", "nodes", namespaced=False),
+        Kind("Pod", "pods"),
+        Kind("ConfigMap", "configmaps"),
+        Kind("Secret", "secrets"),
+        Kind("Reservation", "reservations", "scheduling.koordinator.sh/v1alpha1", namespaced=False),
+        Kind("ManagedCluster", "managedclusters", "clusters.clusternet.io/v1beta1"),
+    )
+}
+KINDS_BY_NAME = {kind.name: kind for kind in KINDS.values()}
+CUSTOM_KINDS = tuple(plural for plural, kind in KINDS.items() if kind.custom)
+
+
+class Refusal(Exception):
+    def __init__(self, code: int, reason: str, message: str, details: Json | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.status: Json = {
+            "kind": "Status",
+            "apiVersion": "v1",
+            "metadata": {},
+            "status": "Failure",
+            "message": message,
+            "reason": reason,
+            "code": code,
+        } | ({"details": details} if details else {})
+
+
+def bad_request(message: str) -> Refusal:
+    return Refusal(400, "BadRequest", message)
+
+
+def no_such_path() -> Refusal:
+    return Refusal(404, "NotFound", "the server could not find the requested resource")
