@@ -1,0 +1,30 @@
+"""The `fleetgraph` command. Each subcommand imports what it needs, so that help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from gateway.cli.arguments import parser
+from resolvers.errors import SettingsError
+
+_BAD_SETTINGS = 2
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    try:
+        status: int = import_module(f"gateway.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except SettingsError as error:
+        for line in str(error).splitlines():
+            print(f"fleetgraph: {line}", file=sys.stderr)
+        return _BAD_SETTINGS
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status

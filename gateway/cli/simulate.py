@@ -1,0 +1,30 @@
+"""`fleetgraph simulate`"""
+
+import asyncio
+from argparse import Namespace
+
+from gateway.demo import FleetSize, simulate
+from resolvers.errors import SettingsError
+
+_PARTS = ("pods", "pools", "groups", "reservations", "pod_events")
+
+
+def run(arguments: Namespace) -> int:
+    size = fleet_size(arguments.nodes, **{part: getattr(arguments, part) for part in _PARTS})
+    simulation = simulate(
+        size,
+        arguments.dir,
+        host=arguments.host,
+        advertise=arguments.advertise,
+        first_port=arguments.port,
+        seed=arguments.seed,
+    )
+    asyncio.run(simulation)
+    return 0
+
+
+def fleet_size(nodes: int | None, **parts: int | None) -> FleetSize:
+    try:
+        return FleetSize.of(FleetSize().nodes if nodes is None else nodes, **parts)
+    except ValueError as error:
+        raise SettingsError(str(error)) from None

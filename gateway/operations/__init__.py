@@ -1,0 +1,1 @@
+"""From a GraphQL request to its encoded response, whatever the transport."""

@@ -1,0 +1,114 @@
+"""Parses, limits and validates each document once."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from graphql import (
+    DocumentNode,
+    GraphQLError,
+    GraphQLSchema,
+    GraphQLSyntaxError,
+    OperationDefinitionNode,
+    parse,
+    specified_rules,
+)
+from msgspec import Struct
+from strawberry.schema.schema import validate_document
+
+from gateway.bounded import BoundedCache
+from gateway.limits.cost import Cost
+from gateway.limits.shape import check_shape, over_limit
+from gateway.operations.errors import PARSE_FAILED, VALIDATION_FAILED, Refusal, coded
+from gateway.operations.inputs import format_request_errors
+from gateway.settings.limits import Limits
+from resolvers.errors import BadUserInput
+
+# A parsed document takes up to 200 bytes a character. The floor bounds the number of entries.
+_CACHED_CHARACTERS = 250_000
+_LEAST_WEIGHT = 250
+# A longer document can take tens of milliseconds, so it is compiled beside the event loop.
+_SHORT_DOCUMENT = 1_000
+
+
+class Operation(Struct, frozen=True):
+    document: DocumentNode
+    name: str | None
+    # "query", "mutation" or "subscription"
+    kind: str
+    cost: Cost
+
+
+Operations = dict[str | None, Operation]
+
+
+class Documents:
+    def __init__(self, schema: GraphQLSchema, limits: Limits, prefix: str) -> None:
+        self._schema = schema
+        self._limits = limits
+        self._prefix = prefix
+        self._compiled: BoundedCache[str, Operations] = BoundedCache(_CACHED_CHARACTERS)
+        # One thread: more would only take the interpreter from the event loop more often.
+        self._thread = ThreadPoolExecutor(1, "documents")
+
+    async def operation(self, text: str, name: str | None) -> Operation:
+        operations = self._compiled.get(text) or await self._load(text)
+        if found := operations.get(name or None):
+            return found
+        problem = f"no operation named {name[:100]!r}" if name else "several operations"
+        known = ", ".join(filter(None, operations))
+        advice = f"set operationName to one of {known}" if known else "leave operationName out"
+        raise Refusal.of(BadUserInput(f"The document has {problem}; {advice}."))
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _load(self, text: str) -> Operations:
+        if len(text) <= _SHORT_DOCUMENT:
+            operations = self._compile(text)
+        else:
+            loop = asyncio.get_running_loop()
+            operations = await loop.run_in_executor(self._thread, self._compile_once, text)
+        self._compiled.put(text, operations, max(len(text), _LEAST_WEIGHT))
+        return operations
+
+    def _compile_once(self, text: str) -> Operations:
+        """Requests that queued for one new document need not each compile it."""
+        return self._compiled.peek(text) or self._compile(text)
+
+    def _compile(self, text: str) -> Operations:
+        try:
+            document = self._parse(text)
+            check_shape(document, self._limits)
+            errors = validate_document(self._schema, document, tuple(specified_rules))
+        except RecursionError:
+            raise self._too_deep() from None
+        if errors:
+            raise Refusal(format_request_errors(errors, document))
+        nodes = [node for node in document.definitions if isinstance(node, OperationDefinitionNode)]
+        found = [self._operation(document, node) for node in nodes]
+        named: Operations = {operation.name: operation for operation in found}
+        return named | {None: found[0]} if len(found) == 1 else named
+
+    def _parse(self, text: str) -> DocumentNode:
+        most = self._limits.tokens
+        try:
+            return parse(
+                text, max_lexical_tokens=most, max_comments=most, allow_empty_selection_sets=False
+            )
+        except GraphQLSyntaxError as error:
+            if error.description.startswith("Document contains more than"):
+                raise over_limit("The document has more than {} tokens", most, "tokens") from None
+            if "nested too deeply" in error.description:
+                raise self._too_deep() from None
+            raise Refusal([coded(error, {"code": PARSE_FAILED})]) from None
+
+    def _operation(self, document: DocumentNode, node: OperationDefinitionNode) -> Operation:
+        kind = node.operation.value
+        if self._schema.get_root_type(node.operation) is None:
+            error = GraphQLError(f"The schema has no {kind}s.", node)
+            raise Refusal([coded(error, {"code": VALIDATION_FAILED})])
+        cost = Cost(self._schema, document, node, self._limits, self._prefix)
+        return Operation(document, node.name.value if node.name else None, kind, cost)
+
+    def _too_deep(self) -> Exception:
+        return over_limit("The document nests more than {} deep", self._limits.depth, "depth")

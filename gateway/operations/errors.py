@@ -1,0 +1,88 @@
+"""Gives every error a code, and masks those that were not written for callers."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from graphql import GraphQLError, ValueNode
+
+from gateway.execution import TooManyValues
+from gateway.telemetry import metrics
+from resolvers.errors import BadUserInput, FleetError, LimitExceeded
+
+_log = logging.getLogger("fleetgraph.operations")
+
+PARSE_FAILED = "GRAPHQL_PARSE_FAILED"
+VALIDATION_FAILED = "GRAPHQL_VALIDATION_FAILED"
+INTERNAL = "INTERNAL_SERVER_ERROR"
+_STATUSES = {"UNAUTHENTICATED": 401, "FORBIDDEN": 403, "UPSTREAM_UNAVAILABLE": 503}
+
+Formatted = dict[str, Any]
+
+
+class Refusal(Exception):
+    """The request was not executed. With no `status`, HTTP's media type decides on one."""
+
+    def __init__(
+        self,
+        errors: list[Formatted],
+        status: int | None = None,
+        headers: Sequence[tuple[bytes, bytes]] = (),
+    ) -> None:
+        super().__init__(errors[0]["message"])
+        self.errors = errors
+        self.status = status
+        self.headers = headers
+
+    @classmethod
+    def of(
+        cls, error: FleetError, status: int | None = None, *, retry_after: int | None = None
+    ) -> "Refusal":
+        status = status or _STATUSES.get(error.code)
+        headers = [(b"www-authenticate", b"Bearer")] if status == 401 else []
+        if retry_after is not None:
+            headers.append((b"retry-after", b"%d" % retry_after))
+        return cls([coded(GraphQLError(str(error)), error.extensions)], status, headers)
+
+
+def refusal_for(error: Exception, request_id: str) -> Refusal:
+    """What a transport sends when anything at all is raised."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, FleetError):
+        return Refusal.of(error, 400 if isinstance(error, BadUserInput) else None)
+    return Refusal(format_errors([GraphQLError("", original_error=error)], request_id), 500)
+
+
+def coded(error: GraphQLError, extensions: dict[str, Any], message: str | None = None) -> Formatted:
+    metrics.errors.labels(extensions["code"]).inc()
+    return {**error.formatted, "message": message or error.message, "extensions": extensions}
+
+
+def format_errors(errors: Sequence[GraphQLError], request_id: str) -> list[Formatted]:
+    """For errors raised while executing."""
+    logged: set[type] = set()
+    return [_format(error, request_id, logged) for error in errors]
+
+
+def _format(error: GraphQLError, request_id: str, logged: set[type]) -> Formatted:
+    cause = root_cause(error)
+    if isinstance(cause, FleetError):
+        return coded(error, cause.extensions)
+    if isinstance(cause, TooManyValues):
+        return coded(error, {"code": LimitExceeded.code}, f"{error.message} (limits.cost)")
+    # Such as a null variable given to an argument that takes none.
+    if any(isinstance(node, ValueNode) for node in error.nodes or ()):
+        return coded(error, {"code": BadUserInput.code})
+    # One fault in a long list is one line in the log.
+    if type(cause) not in logged:
+        logged.add(type(cause))
+        _log.error("internal error", exc_info=cause, extra={"path": error.path})
+    message = f"Internal error. The gateway's log has the details, under {request_id}."
+    return coded(error, {"code": INTERNAL, "requestId": request_id}, message)
+
+
+def root_cause(error: Exception) -> Exception:
+    while isinstance(error, GraphQLError) and error.original_error is not None:
+        error = error.original_error
+    return error

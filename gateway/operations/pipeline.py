@@ -1,0 +1,158 @@
+"""The steps that every operation takes. Whatever is raised here, `refusal_for` words."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
+from contextlib import aclosing, asynccontextmanager
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from graphql import ExecutionResult, GraphQLError
+
+from gateway.limits.rate import RateLimiter
+from gateway.limits.shape import over_limit
+from gateway.live import Live
+from gateway.operations.documents import Documents, Operation
+from gateway.operations.engine import Engine, refuse_bad_variables
+from gateway.operations.errors import Refusal
+from gateway.operations.persisted import PersistedQueries
+from gateway.operations.request import GraphQLRequest, Requester
+from gateway.operations.responses import encode_result
+from gateway.settings import Settings
+from gateway.telemetry import metrics
+from resolvers.errors import BadUserInput
+
+if TYPE_CHECKING:
+    from gateway.telemetry.tracing import Tracing
+
+_access_log = logging.getLogger("fleetgraph.access")
+
+Variables = dict[str, Any]
+
+
+class Pipeline:
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self._engine = engine
+        self._limits = limits = settings.limits
+        self._telemetry = settings.telemetry
+        self._documents = Documents(engine.schema._schema, limits, settings.federation.prefix)
+        self._persisted = PersistedQueries(engine.fleet.cache)
+        rate = limits.rate(with_auth=settings.auth is not None)
+        self._rate = RateLimiter(rate, engine.fleet.cache) if rate else None
+        self._live = Live(engine)
+        self._tracing: Tracing | None = None
+        self._mutations: set[asyncio.Task[bytes]] = set()
+        self._in_flight = self._subscriptions = 0
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """On the way out, finishes the mutations that have begun."""
+        if self._telemetry.otlp_endpoint:
+            from gateway.telemetry.tracing import Tracing
+
+            self._tracing = Tracing(self._telemetry.otlp_endpoint)
+        metrics.in_flight.set_function(lambda: self._in_flight)
+        metrics.subscriptions.set_function(lambda: self._subscriptions)
+        try:
+            yield
+        finally:
+            await asyncio.gather(*self._mutations, return_exceptions=True)
+            self._documents.close()
+            if self._rate:
+                await self._rate.aclose()
+            if self._tracing:
+                await asyncio.to_thread(self._tracing.close)
+
+    async def prepare(self, request: GraphQLRequest, requester: Requester) -> Operation:
+        """Admits the request, and finds its validated operation."""
+        if self._rate:
+            self._rate.admit(requester.caller.name, requester.address)
+        text = request.query
+        persisted = request.extensions.get("persistedQuery") if request.extensions else None
+        if persisted is not None:
+            text = await self._persisted.resolve(persisted, text)
+        if text is None:
+            raise BadUserInput("The request has no query.")
+        operation = await self._documents.operation(text, request.operation_name)
+        operation.cost.check(request.variables or {})
+        if persisted is not None and request.query:
+            await self._persisted.remember(text)
+        return operation
+
+    async def execute(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
+        """Runs a query or a mutation."""
+        if self._in_flight >= self._limits.in_flight:
+            busy = over_limit("{} operations are already running", self._in_flight, "in_flight")
+            raise Refusal.of(busy, 503, retry_after=1)
+        run = self._traced if self._tracing else self._run
+        if operation.kind == "query":
+            return await run(operation, variables, by)
+        # In a task of its own, which outlives a client that goes away.
+        task = asyncio.create_task(run(operation, variables, by))
+        self._mutations.add(task)
+        task.add_done_callback(self._mutations.discard)
+        return await asyncio.shield(task)
+
+    async def subscribe(
+        self, operation: Operation, variables: Variables, by: Requester
+    ) -> AsyncGenerator[bytes, None]:
+        """Encoded responses: a subscription's events, or the one of a query or a mutation."""
+        if operation.kind != "subscription":
+            yield await self.execute(operation, variables, by)
+            return
+        if self._subscriptions >= self._limits.subscriptions:
+            full = over_limit("{} subscriptions are open", self._subscriptions, "subscriptions")
+            raise Refusal.of(full, 503, retry_after=5)
+        self._subscriptions += 1
+        try:
+            async with aclosing(self._live.events(operation, variables, by)) as events:
+                async for event in events:
+                    metrics.subscription_events.inc()
+                    yield event
+        finally:
+            self._subscriptions -= 1
+
+    async def _traced(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
+        assert self._tracing is not None
+        with self._tracing.operation(operation.kind, operation.name, by.request_id, by.headers):
+            return await self._run(operation, variables, by)
+
+    async def _run(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
+        started = perf_counter()
+        context = self._engine.context(by)
+        result = self._engine.run(operation, variables, context)
+        if not isinstance(result, ExecutionResult):
+            result = await self._finish(result, operation)
+        refuse_bad_variables(result, operation)
+        response = encode_result(result, context)
+        seconds = perf_counter() - started
+        metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)
+        if self._telemetry.access_log:
+            _log_access(operation, by, result, seconds)
+        return response
+
+    async def _finish(
+        self, running: Awaitable[ExecutionResult], operation: Operation
+    ) -> ExecutionResult:
+        # A mutation has no time limit: its caller must learn what was written, and each upstream
+        # call within it has a deadline.
+        seconds = self._limits.operation_time
+        self._in_flight += 1
+        try:
+            async with asyncio.timeout(seconds if operation.kind == "query" else None):
+                return await running
+        except TimeoutError:
+            late = over_limit("The query took more than {} seconds", seconds, "operation_time")
+            return ExecutionResult(None, [GraphQLError(str(late), original_error=late)])
+        finally:
+            self._in_flight -= 1
+
+
+def _log_access(operation: Operation, by: Requester, result: ExecutionResult, took: float) -> None:
+    fields = {
+        "caller": by.caller.name,
+        "operation": operation.name,
+        "errors": len(result.errors or ()),
+        "ms": round(took * 1000, 1),
+    }
+    _access_log.info(operation.kind, extra=fields)

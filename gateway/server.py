@@ -1,0 +1,74 @@
+"""Runs the application on uvicorn, until a signal ends it."""
+
+import asyncio
+import errno
+import os
+import signal
+import socket
+from types import FrameType
+
+import uvicorn
+from starlette.applications import Starlette
+
+from gateway.settings import Settings
+from gateway.settings.model import ServerSettings
+from resolvers.errors import SettingsError
+
+# Longer than the minute for which load balancers keep a connection, so that they close first.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def listen(settings: ServerSettings) -> socket.socket:
+    host, port = settings.host, settings.port
+    try:
+        return socket.create_server(
+            (host, port),
+            family=socket.AF_INET6 if ":" in host else socket.AF_INET,
+            dualstack_ipv6=host == "::" and socket.has_dualstack_ipv6(),
+        )
+    except (OSError, TypeError) as error:
+        code = getattr(error, "errno", None) or 0
+        reason = os.strerror(code) if code > 0 else "no such host"
+        cure = "; choose another with --port" if code in (errno.EADDRINUSE, errno.EACCES) else ""
+        raise SettingsError(f"cannot listen on {host} port {port}: {reason}{cure}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = "localhost" if host in ("0.0.0.0", "::") else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: Starlette, settings: Settings) -> None:
+        super().__init__(_config(app, settings))
+        self._draining: asyncio.Event = app.state.draining
+        self._delay = settings.server.shutdown_delay
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Kubernetes goes on sending connections for a moment after SIGTERM.
+        await asyncio.sleep(self._delay)
+        self._draining.set()
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's own, lets the command clean up and exit with 0 afterwards."""
+        self.force_exit = self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
+
+
+def _config(app: Starlette, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Believe X-Forwarded-For only where the operator has named the proxies.
+        proxy_headers="FORWARDED_ALLOW_IPS" in os.environ,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.server.shutdown_timeout,  # type: ignore[arg-type]
+        ws_max_size=settings.limits.body_bytes,
+        # It would compress each event for each subscriber, on the event loop.
+        ws_per_message_deflate=False,
+    )

@@ -1,0 +1,90 @@
+"""The `auth` block."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from resolvers.caller import Grant, Role
+from resolvers.configuration import HttpUrl, LocalPath, SettingsBlock
+
+_SHORTEST_TOKEN = 16
+
+# Public-key algorithms only: under HMAC, the issuer's public key would serve as the secret.
+Algorithm = Literal[
+    "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
+]
+
+
+class GrantSettings(SettingsBlock):
+    role: Role
+    clusters: tuple[str, ...] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_no_clusters(cls, given: Any) -> Any:
+        # Removing the last name from the list must not grant every cluster.
+        if isinstance(given, dict) and "clusters" in given and not given["clusters"]:
+            raise ValueError("clusters is empty; name some, or leave the key out to grant all")
+        return given
+
+    @property
+    def grant(self) -> Grant:
+        return Grant(self.role, None if self.clusters is None else frozenset(self.clusters))
+
+
+class TokenSettings(GrantSettings):
+    name: str = Field(min_length=1)
+    token: SecretStr
+
+    @field_validator("name")
+    @classmethod
+    def _check_name(cls, name: str) -> str:
+        if name == "anonymous" or name.startswith("oidc:"):
+            raise ValueError(f"{name!r} is how other callers are named; choose another name")
+        return name
+
+    @field_validator("token")
+    @classmethod
+    def _check_token(cls, token: SecretStr) -> SecretStr:
+        text = token.get_secret_value().strip()
+        if len(text) < _SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", text):
+            raise ValueError(
+                f"should be {_SHORTEST_TOKEN} or more ASCII characters with no spaces; "
+                "`openssl rand -hex 24` makes one"
+            )
+        return SecretStr(text)
+
+
+class GroupGrantSettings(GrantSettings):
+    group: str
+
+
+class OidcSettings(SettingsBlock):
+    issuer: HttpUrl
+    audience: str = Field(min_length=1)
+    grants: tuple[GroupGrantSettings, ...] = Field(min_length=1)
+    groups_claim: str = "groups"
+    name_claim: str = "sub"
+    algorithms: tuple[Algorithm, ...] = Field(("RS256", "ES256"), min_length=1)
+    cacert: LocalPath | None = None
+
+
+class AuthSettings(SettingsBlock):
+    tokens: tuple[TokenSettings, ...] = ()
+    oidc: OidcSettings | None = None
+    anonymous: Role | None = None
+
+    @model_validator(mode="after")
+    def _check_callers(self) -> Self:
+        if not self.tokens and self.oidc is None and self.anonymous is None:
+            raise ValueError("lets nobody in; give tokens, oidc or anonymous")
+        names: dict[SecretStr, str] = {}
+        for entry in self.tokens:
+            if names.setdefault(entry.token, entry.name) != entry.name:
+                raise ValueError(f"{names[entry.token]!r} and {entry.name!r} have the same token")
+        return self
+
+    @property
+    def all_grants(self) -> tuple[GrantSettings, ...]:
+        return (*self.tokens, *(self.oidc.grants if self.oidc else ()))

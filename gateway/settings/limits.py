@@ -1,0 +1,29 @@
+"""The `limits` block. Each default is well above what a dashboard or a router asks for."""
+
+from pydantic import Field, PositiveInt
+from resolvers.settings import UpstreamLimits
+
+from resolvers.configuration import Seconds
+
+_RATE_WITH_AUTH = 60_000
+
+
+class Limits(UpstreamLimits):
+    body_bytes: PositiveInt = 1024 * 1024
+    tokens: PositiveInt = 5_000
+    # The standard introspection query is 15 deep. Far beyond 100, Python's stack ends.
+    depth: int = Field(20, gt=0, le=100)
+    aliases: PositiveInt = 200
+    fields: PositiveInt = 2_000
+    repeats: PositiveInt = 5_000
+    cost: PositiveInt = 1_000_000
+    entities: PositiveInt = 10_000
+    operation_time: Seconds = Field(30.0, gt=0)
+    in_flight: PositiveInt = 1_000
+    subscriptions: PositiveInt = 2_000
+    operations_per_socket: PositiveInt = 100
+    rate_per_minute: PositiveInt | None = None
+
+    def rate(self, *, with_auth: bool) -> int | None:
+        """Without auth there is one caller, the machine's owner, who needs no default limit."""
+        return self.rate_per_minute or (_RATE_WITH_AUTH if with_auth else None)

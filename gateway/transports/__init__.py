@@ -1,0 +1,1 @@
+"""The ways to reach /graphql: plain HTTP, server-sent events and WebSockets."""

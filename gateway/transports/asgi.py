@@ -1,0 +1,67 @@
+"""Reads and writes plain ASGI: Starlette's Request and Response cost as much as a small query."""
+
+import asyncio
+import gzip
+from functools import lru_cache
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from gateway.limits.shape import over_limit
+from gateway.operations.errors import Refusal
+
+Headers = list[tuple[bytes, bytes]]
+
+# Below this, compression saves less than a few packets.
+COMPRESS_FROM = 16 * 1024
+# On repetitive JSON the fastest level already saves nine tenths.
+_GZIP_LEVEL = 1
+
+
+def headers_of(scope: Scope) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def address_of(scope: Scope) -> str:
+    client = scope.get("client")
+    return str(client[0]) if client else ""
+
+
+@lru_cache(maxsize=128)
+def preferences(header: str) -> tuple[str, ...]:
+    """The choices in an Accept or Accept-Encoding header, best first, without refused ones."""
+    weights = {}
+    for choice in header.lower().replace(" ", "").split(","):
+        name, *parameters = choice.split(";")
+        weight = next((given[2:] for given in parameters if given.startswith("q=")), "1")
+        weights[name] = float(weight) if weight.replace(".", "", 1).isdecimal() else 1.0
+    return tuple(sorted((name for name in weights if weights[name]), key=lambda n: -weights[n]))
+
+
+async def read_body(receive: Receive, limit: int) -> bytes:
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        size += len(chunks[-1])
+        if size > limit:
+            too_long = over_limit("The body is longer than {} bytes", limit, "body_bytes")
+            raise Refusal.of(too_long, 413)
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+async def compress(body: bytes, accept_encoding: str, headers: Headers) -> bytes:
+    if "gzip" not in preferences(accept_encoding):
+        return body
+    headers.append((b"content-encoding", b"gzip"))
+    # zlib lets go of the interpreter while it works.
+    return await asyncio.to_thread(gzip.compress, body, _GZIP_LEVEL, mtime=0)
+
+
+async def respond(send: Send, status: int, headers: Headers, body: bytes) -> None:
+    headers.append((b"content-length", b"%d" % len(body)))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

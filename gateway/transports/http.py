@@ -1,0 +1,135 @@
+"""GraphQL over HTTP."""
+
+import asyncio
+from functools import lru_cache
+
+from graphql import GraphQLError
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from gateway import pages
+from gateway.access.gate import Gate
+from gateway.operations.documents import Operation
+from gateway.operations.errors import Refusal, coded, refusal_for
+from gateway.operations.pipeline import Pipeline
+from gateway.operations.request import GraphQLRequest, Requester, from_json, from_query_string
+from gateway.operations.responses import encode_refusal
+from gateway.telemetry.logs import begin_request
+from gateway.transports import asgi
+from gateway.transports.sse import EventStream
+from resolvers.errors import BadUserInput
+
+_JSON = b"application/json; charset=utf-8"
+_GRAPHQL_JSON = b"application/graphql-response+json; charset=utf-8"
+_EVENTS = b"text/event-stream; charset=utf-8"
+_OFFERED = {
+    "application/graphql-response+json": _GRAPHQL_JSON,
+    "application/json": _JSON,
+    "application/*": _JSON,
+    "*/*": _JSON,
+    "text/event-stream": _EVENTS,
+}
+# Answers are live, and differ by caller.
+_NOT_CACHED = (b"cache-control", b"no-store")
+
+
+class HttpEndpoint:
+    def __init__(
+        self, pipeline: Pipeline, gate: Gate, body_limit: int, draining: asyncio.Event
+    ) -> None:
+        self._pipeline = pipeline
+        self._gate = gate
+        self._body_limit = body_limit
+        self._draining = draining
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        given = asgi.headers_of(scope)
+        if scope["method"] != "POST" and _wants_page(scope, given):
+            return await pages.graphiql()(scope, receive, send)
+        request_id = begin_request(given.get("x-request-id"))
+        media_type = _media_type(given.get("accept", ""))
+        headers = [(b"x-request-id", request_id.encode()), _NOT_CACHED]
+        try:
+            requester = await self._gate.admit(given, asgi.address_of(scope), request_id)
+            request = await self._read(scope, given, receive)
+            if media_type is _EVENTS:
+                stream = EventStream(send, [*headers, (b"content-type", _EVENTS)])
+                return await self._stream(stream, request, requester, scope, receive)
+            operation = await self._prepare(request, requester, scope)
+            _refuse_subscription(operation)
+            body = await self._pipeline.execute(operation, request.variables or {}, requester)
+            status = 200
+        except ClientDisconnect:
+            return None
+        except Exception as error:
+            refusal = refusal_for(error, request_id)
+            body = encode_refusal(refusal)
+            # Clients of the older media type read errors only from a 200.
+            status = refusal.status or (400 if media_type is _GRAPHQL_JSON else 200)
+            headers += refusal.headers
+        headers.append((b"content-type", _JSON if media_type is _EVENTS else media_type))
+        if len(body) >= asgi.COMPRESS_FROM:
+            body = await asgi.compress(body, given.get("accept-encoding", ""), headers)
+        return await asgi.respond(send, status, headers, body)
+
+    async def _read(self, scope: Scope, given: dict[str, str], receive: Receive) -> GraphQLRequest:
+        if scope["method"] == "GET":
+            return from_query_string(scope["query_string"])
+        if scope["method"] != "POST":
+            raise _not_allowed("Use GET or POST.", b"GET, POST")
+        # A page elsewhere can send a form or plain text unasked, but JSON only after a preflight.
+        if not _is_json(given.get("content-type", "")):
+            problem = BadUserInput("Send the header 'Content-Type: application/json', in UTF-8.")
+            raise Refusal.of(problem, 415)
+        return from_json(await asgi.read_body(receive, self._body_limit))
+
+    async def _prepare(self, request: GraphQLRequest, by: Requester, scope: Scope) -> Operation:
+        operation = await self._pipeline.prepare(request, by)
+        if operation.kind == "mutation" and scope["method"] != "POST":
+            raise _not_allowed("Mutations need POST.", b"POST")
+        return operation
+
+    async def _stream(
+        self,
+        stream: EventStream,
+        request: GraphQLRequest,
+        requester: Requester,
+        scope: Scope,
+        receive: Receive,
+    ) -> None:
+        try:
+            operation = await self._prepare(request, requester, scope)
+        except Exception as error:
+            return await stream.fail(refusal_for(error, requester.request_id))
+        events = self._pipeline.subscribe(operation, request.variables or {}, requester)
+        # A query or a mutation is drained like any other request.
+        draining = self._draining if operation.kind == "subscription" else asyncio.Event()
+        return await stream.serve(events, requester, receive, draining)
+
+
+def _wants_page(scope: Scope, given: dict[str, str]) -> bool:
+    is_read = scope["method"] in ("GET", "HEAD")
+    return is_read and asgi.preferences(given.get("accept", ""))[:1] == ("text/html",)
+
+
+@lru_cache(maxsize=128)
+def _media_type(accept: str) -> bytes:
+    return next((_OFFERED[name] for name in asgi.preferences(accept) if name in _OFFERED), _JSON)
+
+
+@lru_cache(maxsize=128)
+def _is_json(content_type: str) -> bool:
+    name, *parameters = content_type.lower().replace(" ", "").replace('"', "").split(";")
+    charsets = {given for given in parameters if given.startswith("charset=")}
+    return name == "application/json" and charsets <= {"charset=utf-8", "charset=utf8"}
+
+
+def _not_allowed(message: str, allowed: bytes) -> Refusal:
+    error = coded(GraphQLError(message), {"code": BadUserInput.code})
+    return Refusal([error], 405, [(b"allow", allowed)])
+
+
+def _refuse_subscription(operation: Operation) -> None:
+    if operation.kind == "subscription":
+        problem = "Subscriptions need a WebSocket, or the header 'Accept: text/event-stream'."
+        raise Refusal.of(BadUserInput(problem))

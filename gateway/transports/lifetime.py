@@ -1,0 +1,32 @@
+"""Ends a stream when any one of several things happens."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from resolvers.caller import Caller
+
+# For last words to a client that may have stopped reading.
+FAREWELL_SECONDS = 2.0
+
+
+async def first_of(**waits: Coroutine[Any, Any, object]) -> str:
+    """Runs them until one ends, cancels the rest, and returns its name or raises its error."""
+    tasks = {name: asyncio.create_task(wait) for name, wait in waits.items()}
+    try:
+        done, _ = await asyncio.wait(tasks.values(), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks.values():
+            task.cancel()
+        await asyncio.gather(*tasks.values(), return_exceptions=True)
+    name = next(name for name, task in tasks.items() if task in done)
+    tasks[name].result()
+    return name
+
+
+async def expiry_of(caller: Caller) -> None:
+    if caller.expires_at is None:
+        await asyncio.Event().wait()
+    else:
+        await asyncio.sleep(caller.expires_at - time.time())

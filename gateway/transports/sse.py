@@ -1,0 +1,89 @@
+"""GraphQL over server-sent events, with one connection for each operation."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from starlette.types import Receive, Send
+
+from gateway.access.oidc import EXPIRED
+from gateway.operations.errors import Refusal, refusal_for
+from gateway.operations.request import Requester
+from gateway.operations.responses import encode_refusal
+from gateway.transports.asgi import Headers
+from gateway.transports.lifetime import FAREWELL_SECONDS, expiry_of, first_of
+from resolvers.errors import Unauthenticated
+
+# Well within the idle timeouts of common proxies.
+_HEARTBEAT_SECONDS = 12.0
+_COMPLETE = b"event: complete\ndata:\n\n"
+
+
+class EventStream:
+    def __init__(self, send: Send, headers: Headers) -> None:
+        self._send = send
+        # nginx would otherwise hold events back to fill its buffer.
+        self._headers = [*headers, (b"x-accel-buffering", b"no")]
+        self._has_begun = False
+
+    async def serve(
+        self,
+        events: AsyncGenerator[bytes, None],
+        requester: Requester,
+        receive: Receive,
+        draining: asyncio.Event,
+    ) -> None:
+        try:
+            ended = await first_of(
+                finished=self._forward(events),
+                expired=expiry_of(requester.caller),
+                disconnected=_disconnection(receive),
+                draining=draining.wait(),
+                heartbeat=self._beat(),
+            )
+        except Exception as error:
+            return await self.fail(refusal_for(error, requester.request_id))
+        if ended == "expired":
+            return await self.fail(Refusal.of(Unauthenticated(EXPIRED)))
+        # With no `complete`, the client connects again, and reaches another replica.
+        return await self._end(_COMPLETE if ended == "finished" else b"")
+
+    async def fail(self, refusal: Refusal) -> None:
+        """Raises the refusal if HTTP has a status for it that can still be sent."""
+        if not self._has_begun and (refusal.status or 200) != 200:
+            raise refusal
+        await self._end(_event(encode_refusal(refusal)) + _COMPLETE)
+
+    async def _forward(self, events: AsyncGenerator[bytes, None]) -> None:
+        async with aclosing(events):
+            async for event in events:
+                # Waits while the client is not reading, so no further event is made.
+                await self._write(_event(event))
+
+    async def _beat(self) -> None:
+        # A refusal comes at once, and keeps its status. A quiet stream opens soon after.
+        await asyncio.sleep(0.1)
+        while True:
+            await self._write(b":\n\n")
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    async def _end(self, last: bytes) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if last == _COMPLETE else FAREWELL_SECONDS):
+                await self._write(last, more=False)
+
+    async def _write(self, data: bytes, *, more: bool = True) -> None:
+        if not self._has_begun:
+            self._has_begun = True
+            start = {"type": "http.response.start", "status": 200, "headers": self._headers}
+            await self._send(start)
+        await self._send({"type": "http.response.body", "body": data, "more_body": more})
+
+
+def _event(response: bytes) -> bytes:
+    return b"event: next\ndata: %b\n\n" % response
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
