@@ -8,9 +8,9 @@ from resolvers.configuration import HttpUrl, SettingsBlock
 class PoolSettings(SettingsBlock):
     # May end in a path prefix, such as the web front end's /api/vgpu.
     url: HttpUrl
-    # The backend's ids of pools that may not be deleted. Its schema script makes pool 1,
-    # which its web page guards and its server does not.
-    protected: tuple[str, ...] = ("1",)
+    # The backend's ids of pools that may not be deleted. Its web page guards pool 1; its server
+    # guards none.
+    protected: tuple[str, ...] = ()
 
     @field_validator("protected")
     @classmethod
