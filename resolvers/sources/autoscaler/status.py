@@ -1,0 +1,109 @@
+"""The autoscaler's status ConfigMap: YAML from 1.30, indented text before."""
+
+import asyncio
+import logging
+import re
+
+import msgspec
+import yaml
+
+from resolvers.cache import KeyRefused
+from resolvers.errors import UpstreamError
+from resolvers.fleet.node_group import NodeGroupStatus, StatusReport
+from resolvers.sources.kubernetes.client import KubernetesClient
+
+_log = logging.getLogger("fleetgraph.autoscaler")
+_TEXT_FORM = "Cluster-autoscaler status at"
+_TEXT_GROUP = re.compile(r"^[ \t]*Name:[ \t]*(.*)$", re.MULTILINE)
+_TEXT_CONDITION = re.compile(r"^[ \t]*(Health|ScaleUp|ScaleDown):[ \t]*(\w+)", re.MULTILINE)
+_HEALTH = {"Healthy": True, "Unhealthy": False}
+# Leaves every scalar as text, so that groups named `no` or `010` keep their names.
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class _ConfigMap(msgspec.Struct):
+    data: dict[str, str] | None = None
+
+
+class StatusReader:
+    def __init__(self, kubernetes: KubernetesClient | None) -> None:
+        self._kubernetes = kubernetes
+        self._complaint: str | None = None
+
+    async def read(self, place: str) -> StatusReport:
+        """`place` is namespace/name. Both the ConfigMap and the right to read it are optional."""
+        try:
+            text = await self._text(place)
+            # Hundreds of groups take long enough to parse that queries would notice.
+            return StatusReport(await asyncio.to_thread(_parse, text) if text else {})
+        except ValueError as error:
+            fault = f"the ConfigMap {place} cannot be read: {error}"
+            self._complain(fault)
+            return StatusReport(malformed=(fault,))
+        except UpstreamError as error:
+            if error.status == 403:
+                self._complain(f"node groups have no status: grant `get` on the ConfigMap {place}")
+            elif error.status != 404:
+                raise KeyRefused(f"the ConfigMap {place}: {error}", cure=error.cure) from None
+            return StatusReport()
+
+    async def _text(self, place: str) -> str | None:
+        if self._kubernetes is None:
+            return None
+        namespace, _, name = place.partition("/")
+        path = f"/api/v1/namespaces/{namespace}/configmaps/{name}"
+        body = await self._kubernetes.request("GET", path, call="get configmaps")
+        return (msgspec.json.decode(body, type=_ConfigMap).data or {}).get("status")
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._complaint:
+            self._complaint = complaint
+            _log.warning("%s", complaint)
+
+
+def _parse(text: str) -> dict[str, NodeGroupStatus]:
+    """By group name. Raises ValueError when the text has neither form."""
+    return _parse_text(text) if text.lstrip().startswith(_TEXT_FORM) else _parse_yaml(text)
+
+
+def _parse_text(text: str) -> dict[str, NodeGroupStatus]:
+    parts = _TEXT_GROUP.split(text)[1:]
+    statuses = {}
+    for name, block in zip(parts[::2], parts[1::2], strict=True):
+        said = dict(_TEXT_CONDITION.findall(block))
+        statuses[name.strip()] = NodeGroupStatus(
+            _HEALTH.get(said.get("Health", "")), said.get("ScaleUp"), said.get("ScaleDown"), None
+        )
+    return statuses
+
+
+def _parse_yaml(text: str) -> dict[str, NodeGroupStatus]:
+    try:
+        document = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError):
+        document = None
+    if not isinstance(document, dict):
+        raise ValueError("it is neither the autoscaler's YAML nor its text")
+    groups = document.get("nodeGroups")
+    return {
+        name: _group_status(group)
+        for group in (groups if isinstance(groups, list) else ())
+        if (name := _text_at(group, "name"))
+    }
+
+
+def _group_status(group: object) -> NodeGroupStatus:
+    return NodeGroupStatus(
+        healthy=_HEALTH.get(_text_at(group, "health", "status") or ""),
+        scale_up=_text_at(group, "scaleUp", "status"),
+        scale_down=_text_at(group, "scaleDown", "status"),
+        backoff_message=_text_at(group, "scaleUp", "backoffInfo", "errorMessage")
+        or _text_at(group, "scaleUp", "backoffInfo", "errorCode"),
+    )
+
+
+def _text_at(value: object, *path: str) -> str | None:
+    """Any key may be missing."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) and value not in ("", "null") else None

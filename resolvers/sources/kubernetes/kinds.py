@@ -1,0 +1,83 @@
+"""The four kinds of object that a mirror follows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+import msgspec
+
+from resolvers.fleet.ids import make_id
+from resolvers.fleet.inventory import Record
+from resolvers.fleet.managed_cluster import ManagedCluster
+from resolvers.fleet.node import Node
+from resolvers.fleet.pod import Pod
+from resolvers.fleet.reservation import Reservation
+from resolvers.sources.kubernetes.decode_managed_cluster import (
+    WireManagedCluster,
+    read_managed_cluster,
+)
+from resolvers.sources.kubernetes.decode_node import WireNode, read_node
+from resolvers.sources.kubernetes.decode_pod import WirePod, read_pod
+from resolvers.sources.kubernetes.decode_reservation import WireReservation, read_reservation
+from resolvers.sources.kubernetes.wire import Metadata
+
+
+@dataclass(frozen=True, eq=False)
+class Kind(Generic[Record]):
+    name: str
+    api_path: str
+    plural: str
+    record_type: type[Record]
+    decoder: "msgspec.json.Decoder[Any]"
+    # From the cluster's id and an object's metadata.
+    key: Callable[[str, Metadata], str]
+    # From the cluster's id, the key and the decoded object. None leaves it out, quietly.
+    read: Callable[[str, str, Any], Record | None]
+    params: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return f"{self.api_path}/{self.plural}"
+
+    @property
+    def is_custom(self) -> bool:
+        return self.api_path != "/api/v1"
+
+
+NODES = Kind(
+    "Node",
+    "/api/v1",
+    "nodes",
+    Node,
+    msgspec.json.Decoder(WireNode),
+    lambda _cluster, meta: meta.name,
+    read_node,
+)
+PODS = Kind(
+    "Pod",
+    "/api/v1",
+    "pods",
+    Pod,
+    msgspec.json.Decoder(WirePod),
+    lambda cluster, meta: make_id("pod", cluster, f"{meta.namespace or 'default'}/{meta.name}"),
+    read_pod,
+    {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"},
+)
+RESERVATIONS = Kind(
+    "Reservation",
+    "/apis/scheduling.koordinator.sh/v1alpha1",
+    "reservations",
+    Reservation,
+    msgspec.json.Decoder(WireReservation),
+    lambda _cluster, meta: meta.name,
+    read_reservation,
+)
+MANAGED_CLUSTERS = Kind(
+    "ManagedCluster",
+    "/apis/clusters.clusternet.io/v1beta1",
+    "managedclusters",
+    ManagedCluster,
+    msgspec.json.Decoder(WireManagedCluster),
+    lambda _cluster, meta: f"{meta.namespace}/{meta.name}",
+    read_managed_cluster,
+)

@@ -1,0 +1,32 @@
+"""A gateway over one cluster, for tests of how that cluster is reached."""
+
+from tests.support.gateway import eventually, running_gateway
+
+
+def gateway_over(kubernetes: dict, **settings):
+    return running_gateway({"clusters": [{"name": "test", "kubernetes": kubernetes}], **settings})
+
+
+async def node_names(gateway) -> list[str]:
+    data = await gateway.data("{ clusterNodes { items { name } } }")
+    return [item["name"] for item in data["clusterNodes"]["items"]]
+
+
+async def kubernetes_source(gateway) -> dict:
+    sources = (await gateway.data("{ sources { kind state message } }"))["sources"]
+    return next(source for source in sources if source["kind"] == "KUBERNETES")
+
+
+async def until_nodes_are(gateway, names: list[str]):
+    async def check():
+        assert (await kubernetes_source(gateway))["state"] == "FRESH"
+        assert await node_names(gateway) == names
+
+    await eventually(check)
+
+
+async def until_state_is(gateway, state: str):
+    async def check():
+        return (await kubernetes_source(gateway))["state"] == state
+
+    await eventually(check)
