@@ -1,5 +1,6 @@
 """A simulated externalgrpc cloud provider, served in the running event loop."""
 
+import asyncio
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ from gateway.demo.autoscaler_cloud import Cloud, CloudError
 from gateway.demo.autoscaler_methods import Generation, Methods
 from gateway.demo.faults import Fault, Garbage, Html, LostReply, Simulator, Status
 from gateway.demo.kubernetes import KubernetesSimulator
-from gateway.demo.serving import LOOPBACK
+from gateway.demo.serving import LOOPBACK, authority, naming_the_address
 from resolvers.errors import SettingsError
 from resolvers.sources.autoscaler.externalgrpc_pb2 import DESCRIPTOR
 
@@ -65,11 +66,12 @@ class AutoscalerSimulator(Simulator):
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return authority(self.host, self.port)
 
     async def start(self) -> None:
         if self._server is not None:
             return
+        await self._check_port()
         # Cleanup is there to be counted: nobody should call it.
         handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
             method: grpc.unary_unary_rpc_method_handler(partial(self._serve, method))
@@ -88,6 +90,12 @@ class AutoscalerSimulator(Simulator):
         server, self._server = self._server, None
         if server is not None:
             await server.stop(grace=None)
+
+    async def _check_port(self) -> None:
+        """gRPC would print an error of its own, and raise one that names no cause."""
+        with naming_the_address(self.host, self.port):
+            loop = asyncio.get_running_loop()
+            (await loop.create_server(asyncio.Protocol, self.host, self.port)).close()
 
     def _bind(self, server: grpc.aio.Server) -> int:
         try:

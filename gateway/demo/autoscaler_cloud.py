@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from gateway.demo.autoscaler_status import status_config_map
 from gateway.demo.kubernetes import KubernetesSimulator
-from gateway.demo.objects import Json, condition
+from gateway.demo.objects import Json, address_of, condition
 from resolvers.sources.autoscaler.externalgrpc_pb2 import InstanceStatus
 
 _OUT_OF_RESOURCES = 1
@@ -167,7 +167,10 @@ def _new_node(template: Json, machine: Machine) -> Json:
         "status": {
             **template["status"],
             "conditions": [condition("Ready", True, "KubeletReady")],
-            "addresses": [{"type": "Hostname", "address": name}],
+            "addresses": [
+                {"type": "InternalIP", "address": address_of(name)},
+                {"type": "Hostname", "address": name},
+            ],
         },
     }
     return copy.deepcopy(node)

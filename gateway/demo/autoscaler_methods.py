@@ -62,7 +62,8 @@ class Methods:
         reply = wire.InstancesReply()
         for machine in self._cloud.group(request.id).machines:
             bare_id = machine.provider_id.rpartition("/")[2]
-            status = reply.instances.add(id=bare_id if self._bare_ids else machine.provider_id).status
+            instance = reply.instances.add(id=bare_id if self._bare_ids else machine.provider_id)
+            status = instance.status
             status.state = machine.state  # type: ignore[assignment]  # any number may appear
             status.error.code = machine.error_code
             status.error.message = machine.error_message

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from gateway.demo import kubeblocks_bodies as bodies
-from gateway.demo.kubeblocks_bodies import Database
+from gateway.demo.kubeblocks_bodies import CLASS_LABEL, Database
 from gateway.demo.kubeblocks_digest import DigestGuard
 from gateway.demo.objects import Json
 from gateway.demo.serving import LOOPBACK, HttpSimulator, ObjectSource, json_response
@@ -16,7 +16,6 @@ from gateway.demo.serving import LOOPBACK, HttpSimulator, ObjectSource, json_res
 ACCESS_KEY = "simulated-access-key"
 SECRET_KEY = "simulated-secret-key"
 TOKEN = "simulated-kubeblocks-token"
-CLASS_LABEL = "fleetgraph/resource-class"
 
 
 class _NotFound(Exception):

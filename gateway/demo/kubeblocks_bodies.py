@@ -11,6 +11,7 @@ from resolvers.fleet.quantity import ONE, format_quantity, parse_quantity
 # The real bodies can carry these, and nothing that reads them may pass them on.
 KUBECONFIG = base64.b64encode(b"users: [{user: {token: simulated-kubeconfig-token}}]").decode()
 DATABASE_PASSWORD = "simulated-database-password"
+CLASS_LABEL = "fleetgraph/resource-class"
 
 _CREATED = "2026-01-05T08:00:00Z"
 _DEFAULT_SCHEDULER = "default-scheduler"

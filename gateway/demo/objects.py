@@ -28,6 +28,10 @@ def stable_uid(*parts: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, "/".join(parts)))
 
 
+def address_of(node: str) -> str:
+    return "10.{}.{}.{}".format(*zlib.crc32(node.encode()).to_bytes(4)[1:])
+
+
 def taint(key: str, value: str | None = None, effect: str = "NoSchedule") -> Json:
     return _present(key=key, value=value, effect=effect)
 
@@ -62,7 +66,7 @@ def node(
     capacity = {"pods": "110", "ephemeral-storage": "500Gi"} | _amounts(
         cpu, memory, gpus, resources
     )
-    address = ip or "10.{}.{}.{}".format(*zlib.crc32(name.encode()).to_bytes(4)[1:])
+    address = ip or address_of(name)
     labels = {"kubernetes.io/hostname": name[:63], "kubernetes.io/os": "linux", **(labels or {})}
     return {
         "apiVersion": "v1",

@@ -1,10 +1,11 @@
 """The base of the HTTP simulators: Starlette routes, served in the running event loop."""
 
 import asyncio
+import errno
 import os
 import ssl
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Protocol
 
@@ -37,6 +38,17 @@ class ObjectSource(Protocol):
 
 def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+@contextmanager
+def naming_the_address(host: str, port: int) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, UnicodeError) as error:
+        code = getattr(error, "errno", None) or 0
+        cause = os.strerror(code) if code > 0 else "no such address here"
+        cure = "; choose another with --port" if code in (errno.EADDRINUSE, errno.EACCES) else ""
+        raise SettingsError(f"cannot listen on {host} port {port}: {cause}{cure}") from error
 
 
 def json_response(
@@ -96,11 +108,8 @@ class HttpSimulator(Simulator):
             return protocol
 
         loop = asyncio.get_running_loop()
-        try:
+        with naming_the_address(self.host, self.port):
             self._listener = await loop.create_server(connect, self.host, self.port, ssl=self._tls)
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise SettingsError(f"cannot listen on {self.host}:{self.port}: {cause}") from error
         self.port = self._listener.sockets[0].getsockname()[1]
 
     async def stop(self) -> None:

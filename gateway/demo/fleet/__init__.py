@@ -1,0 +1,1 @@
+"""The seeded fleet that fills the simulators."""

@@ -1,0 +1,79 @@
+"""Fills a cluster with exactly its share of pods, the most telling ones first."""
+
+import itertools
+from collections.abc import Sequence
+from datetime import timedelta
+
+from gateway.demo.fleet import machines, workloads
+from gateway.demo.fleet.cluster import Cluster, Running, ago
+from gateway.demo.fleet.plan import PROD, Role
+from gateway.demo.fleet.reservations import add_reservations
+from gateway.demo.fleet.rooms import Room
+from gateway.demo.fleet.workloads import Workload
+from resolvers.fleet.quantity import format_quantity
+
+TAKES_JOBS = (Role.WORKING, Role.FAILED_CARD)
+# How many jobs are offered to a node. Those that do not fit are dropped.
+_OFFERS = (1, 2, 3, 4, 6, 8)
+
+
+def daemons(has_gpus: bool) -> Sequence[Workload]:
+    return (*workloads.DAEMONS, workloads.GPU_DAEMON) if has_gpus else workloads.DAEMONS
+
+
+def populate(cluster: Cluster, reservations: int) -> None:
+    population = _Population(cluster)
+    population.add_daemons()
+    add_reservations(cluster, reservations)
+    if cluster.plan is PROD:
+        population.add_pending()
+    population.add_jobs()
+    population.add_services()
+
+
+class _Population:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._random = cluster.random
+        self._rooms = list(cluster.rooms.values())
+        self._times = [ago(timedelta(minutes=minutes)) for minutes in range(5, 7200, 17)]
+
+    def add_daemons(self) -> None:
+        for room in self._rooms:
+            for daemon in daemons(room.machine.has_gpus):
+                self._start(daemon, room)
+
+    def add_pending(self) -> None:
+        """A job that waits for the machines that the provider cannot deliver."""
+        cluster, job, count = self._cluster, workloads.PRETRAINING, len(self._rooms)
+        reason = f"{count} node(s) didn't match Pod's node affinity/selector"
+        selector = {"node.kubernetes.io/instance-type": machines.H200.instance_type}
+        for _ in range(min(2, cluster.pods_wanted)):
+            message = f"0/{count} nodes are available: {reason}."
+            pod = job.pod(cluster.pod_name(job), message, nodeSelector=selector)
+            cluster.put(pod, timedelta(minutes=40))
+
+    def add_jobs(self) -> None:
+        for room in self._rooms:
+            if room.role is Role.STRANDED:
+                cores = format_quantity(room.left["cpu"] - room.held["cpu"])
+                self._start(Workload("data", "video-decode", "Job", cores, "512Gi"), room)
+            elif room.role in TAKES_JOBS and room.machine.jobs:
+                self._offer_jobs(room)
+
+    def add_services(self) -> None:
+        rooms = itertools.cycle(self._rooms)
+        while self._cluster.pods_wanted:
+            room, service = next(rooms), self._random.choice(workloads.SERVICES)
+            if pod := self._start(service, room) or self._start(workloads.BEST_EFFORT, room):
+                self._cluster.services.append(pod)
+
+    def _offer_jobs(self, room: Room) -> None:
+        for job in self._random.choices(room.machine.jobs, k=self._random.choice(_OFFERS)):
+            if pod := self._start(job, room):
+                self._cluster.jobs.append(pod)
+
+    def _start(self, workload: Workload, room: Room) -> Running | None:
+        if not self._cluster.pods_wanted:
+            return None
+        return self._cluster.start(workload, room, self._random.choice(self._times))
