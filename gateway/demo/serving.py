@@ -129,7 +129,7 @@ class HttpSimulator(Simulator):
     async def cut(self, scope: Scope, receive: Receive) -> None:
         """Breaks this request's connection."""
         for connection in list(self._state.connections):
-            if connection.client == scope["client"]:
+            if isinstance(connection, HttpToolsProtocol) and connection.client == scope["client"]:
                 connection.transport.abort()
         await disconnected(receive)
 

@@ -64,14 +64,11 @@ class Upstreams:
     @property
     def simulators(self) -> dict[str, Server]:
         """By `<cluster>/<kind>`, as in the ids of sources."""
-        kinds = {
-            "kubernetes": self.kubernetes.items(),
-            "pools": self.pools.items(),
-            "autoscaler": self.autoscalers.items(),
-            "kubeblocks": self.kubeblocks.items(),
-        }
         return {
-            **{f"{name}/{kind}": each for kind, items in kinds.items() for name, each in items},
+            **{f"{name}/kubernetes": each for name, each in self.kubernetes.items()},
+            **{f"{name}/pools": each for name, each in self.pools.items()},
+            **{f"{name}/autoscaler": each for name, each in self.autoscalers.items()},
+            **{f"{name}/kubeblocks": each for name, each in self.kubeblocks.items()},
             f"{ORCHESTRATOR}/bacalhau": self.bacalhau,
             **{f"{ORCHESTRATOR}/agent/{agent.node.id}": agent for agent in self.agents},
         }

@@ -1,11 +1,13 @@
 """What a cluster does by itself: pods come and go, and DaemonSets follow the nodes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from gateway.demo.fleet.cluster import Cluster, Running
 from gateway.demo.fleet.plan import Role
 from gateway.demo.fleet.population import TAKES_JOBS, daemons
 from gateway.demo.fleet.rooms import Room
+from gateway.demo.fleet.workloads import Workload
 from gateway.demo.kubernetes.fitting import amounts, is_ready
 from gateway.demo.objects import Json, timestamp
 
@@ -65,8 +67,7 @@ class Life:
             for pod in self._store.entries_on(name):
                 self._store.delete("pods", pod.name, pod.namespace)
         for name in sorted(nodes.keys() - self._names):
-            has_gpus = any("/" in resource for resource in nodes[name]["status"]["capacity"])
-            for daemon in daemons(has_gpus):
+            for daemon in _daemons_for(nodes[name]):
                 self._cluster.bind(daemon, name, timestamp())
         self._names = set(nodes)
         usable = [room for name, room in self._cluster.rooms.items() if _is_usable(nodes.get(name))]
@@ -80,9 +81,18 @@ class Life:
             room.held.clear()
         for reservation in self._reservations:
             status = reservation.get("status") or {}
-            if status.get("phase") in ("Available", "Waiting") and status["nodeName"] in rooms:
-                held = amounts(status.get("allocatable")) - amounts(status.get("allocated"))
-                rooms[status["nodeName"]].held += held
+            if status.get("phase") in ("Available", "Waiting"):
+                # It may be on a newer node, or hold an amount that nobody can read.
+                with suppress(KeyError, ValueError):
+                    held = amounts(status["allocatable"]) - amounts(status.get("allocated"))
+                    rooms[status["nodeName"]].held += held
+
+
+def _daemons_for(node: Json) -> Sequence[Workload]:
+    """None for a node that the provider did not make: whoever put it there decides what it runs."""
+    if not str(node.get("spec", {}).get("providerID")).startswith("sim://"):
+        return ()
+    return daemons(has_gpus=any("/" in resource for resource in node["status"]["capacity"]))
 
 
 def _is_usable(node: Json | None) -> bool:

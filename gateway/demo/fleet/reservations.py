@@ -55,9 +55,10 @@ _STANDING = (
 
 def add_reservations(cluster: Cluster, count: int) -> None:
     working = [room for room in cluster.rooms.values() if room.role is Role.WORKING]
+    first_of: dict[Machine | None, Room] = {room.machine: room for room in reversed(working)}
     for booking in itertools.islice(_bookings(cluster), count):
-        suited = booking.machine and (room for room in working if room.machine is booking.machine)
-        _book(cluster, booking, next(suited or iter(()), None) or cluster.random.choice(working))
+        room = first_of.get(booking.machine) or cluster.random.choice(working)
+        _book(cluster, booking, room)
 
 
 def _bookings(cluster: Cluster) -> Iterator[_Booking]:

@@ -58,6 +58,7 @@ class KubernetesSimulator(HttpSimulator, ObjectStore):
         host: str = LOOPBACK,
         port: int = 0,
     ) -> None:
+        self.certificate: bytes | None
         tls, self.certificate = self_signed() if token else (None, None)
         HttpSimulator.__init__(self, host=host, port=port, tls=tls)
         ObjectStore.__init__(self, objects, crds)

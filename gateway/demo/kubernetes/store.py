@@ -89,7 +89,7 @@ class ObjectStore:
 
     def get(self, plural: str, name: str, namespace: str = "") -> Json | None:
         entry = self.collections[plural].entries.get(self._key_in(plural, name, namespace))
-        return entry and entry.object
+        return None if entry is None else entry.object
 
     def delete(self, plural: str, name: str, namespace: str = "") -> None:
         """Raises KeyError if there is no such object."""
