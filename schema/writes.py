@@ -6,11 +6,11 @@ from functools import reduce
 from typing import Annotated, Any
 
 import strawberry
-from resolvers.context import Context
 from strawberry.types.field import StrawberryField
 from strawberry.utils.str_converters import to_camel_case
 
 from resolvers.caller import Role
+from resolvers.context import Context
 from resolvers.fleet.ids import Kind
 from resolvers.writes import Code, Outcome
 from resolvers.writes.attempt import attempt

@@ -87,6 +87,10 @@ class GpuLayout(Struct, frozen=True, gc=False):
     labelled_count: int | None = None
     problem: str | None = None
 
+    @property
+    def hands_out_whole_cards(self) -> bool:
+        return self.sharing is GpuSharing.NONE and self.whole_resource in WHOLE_CARD_RESOURCES
+
 
 class GpuResource(Struct, frozen=True, gc=False):
     name: str

@@ -45,9 +45,14 @@ def match_nodes(
 
 
 def instance_ids(node: Node) -> list[str]:
-    """What a provider may call this node, the right form first. The others hold only in its group."""
+    """What a provider may call this node, the right form first. The rest hold within a group."""
     provider_id = node.provider_id or ""
-    forms = (provider_id, provider_id.partition("://")[2], provider_id.rpartition("/")[2], node.name)
+    forms = (
+        provider_id,
+        provider_id.partition("://")[2],
+        provider_id.rpartition("/")[2],
+        node.name,
+    )
     return [form for form in dict.fromkeys(forms) if form]
 
 

@@ -135,7 +135,11 @@ class Inventory:
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         self._unsettled.update(node.name for node in (old, new) if node)
-        if not old or not new or (old.provider_id, old.addresses) != (new.provider_id, new.addresses):
+        if (
+            not old
+            or not new
+            or (old.provider_id, old.addresses) != (new.provider_id, new.addresses)
+        ):
             self._roster = None
 
     def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:

@@ -70,6 +70,15 @@ def on_node(amounts: Amounts, node: Node | None, shares: tuple[CardShare, ...] =
     return Resources.of(amounts, _rounded(cards))
 
 
+def consumers(reservation: Reservation, node: Node | None) -> list[Pod]:
+    """The pods that carry its uid. They are all on its own node."""
+    return [pod for pod in (node and node.pods) or () if pod.reservation_uid == reservation.uid]
+
+
+def is_idle(reservation: Reservation, node: Node | None) -> bool:
+    return reservation.idle and not consumers(reservation, node)
+
+
 @lru_cache(maxsize=1024)
 def _sorted_names(names: frozenset[str]) -> tuple[str, ...]:
     return tuple(sorted(names))

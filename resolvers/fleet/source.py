@@ -37,6 +37,11 @@ class Source(Struct, frozen=True):
     cure: str | None = None
 
     @property
+    def scope(self) -> str:
+        """Its cluster's id, or its orchestrator's name."""
+        return self.id.removeprefix("source:").partition("/")[0]
+
+    @property
     def has_data(self) -> bool:
         return self.state is SourceState.FRESH or self.state is SourceState.STALE
 

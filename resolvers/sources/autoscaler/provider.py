@@ -69,7 +69,7 @@ class Provider:
             "status", StatusReport, StatusReader(kubernetes).read, _STATUS_TTLS * ttl, isolated=True
         )
         self._lookup = NodeLookup(self.source, self.group_for_node, ttl=self._lasting_ttl)
-        self.membership = Membership(self.instances, self._lookup, ttl=ttl)
+        self.membership = Membership(cluster_id, self.instances, self._lookup, ttl=ttl)
 
     async def probe(self) -> None:
         await self.groups.get()
@@ -124,7 +124,7 @@ class Provider:
         return self.source.reading(name, shape | None, fetch_or_none, self._lasting_ttl)
 
     async def _if_offered(self, method: str, request: Message, reply_type: type[Reply]) -> Reply:
-        """For methods with countless keys: one UNIMPLEMENTED answers for all, with an empty reply."""
+        """For methods with countless keys: one UNIMPLEMENTED gives all an empty reply."""
         if time.monotonic() >= self._absent_until.get(method, 0):
             try:
                 return await self._channel.call(method, request, reply_type)

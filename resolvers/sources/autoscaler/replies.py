@@ -4,12 +4,9 @@ import logging
 import math
 from collections.abc import Sequence
 
-import msgspec
-
 from resolvers.cache import KeyRefused
 from resolvers.fleet.duration import SECOND
 from resolvers.fleet.ids import make_id
-from resolvers.fleet.ledger import settle
 from resolvers.fleet.node_group import (
     AutoscalingOptions,
     GroupList,
@@ -22,7 +19,7 @@ from resolvers.fleet.node_group import (
 )
 from resolvers.sources.autoscaler import externalgrpc_pb2 as wire
 from resolvers.sources.autoscaler.channel import parse
-from resolvers.sources.kubernetes.decode_node import decode_node
+from resolvers.sources.kubernetes.decode_node import template_node
 
 _log = logging.getLogger("fleetgraph.autoscaler")
 _STATES = {
@@ -83,7 +80,9 @@ def _instance(cluster_id: str, group_name: str, id: str, status: wire.InstanceSt
     said, error = status.error, None
     # The autoscaler, too, ignores an error beside an unspecified state.
     if said.code and status.state != wire.InstanceStatus.UNSPECIFIED:
-        error = InstanceError(said.code, said.message or None, said.error_class == _OUT_OF_RESOURCES)
+        error = InstanceError(
+            said.code, said.message or None, said.error_class == _OUT_OF_RESOURCES
+        )
     state = _STATES.get(status.state, InstanceState.UNKNOWN)
     return Instance(cluster_id, group_name, id, state, error)
 
@@ -130,10 +129,9 @@ def read_template(cluster_id: str, reply: wire.TemplateReply) -> NodeTemplate | 
     if not (node.status.capacity or node.status.allocatable):
         return None
     try:
-        record = decode_node(cluster_id, msgspec.json.encode(_as_new_node(node)))
+        return NodeTemplate(template_node(cluster_id, _as_new_node(node)))
     except ValueError as error:
         raise KeyRefused(f"the template node cannot be read: {error}") from None
-    return NodeTemplate(settle(record, (), ()))
 
 
 def _as_new_node(node: wire.Node) -> dict[str, object]:

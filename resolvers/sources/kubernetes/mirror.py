@@ -11,8 +11,9 @@ from resolvers.fleet.inventory import Inventory, Observed, Record
 from resolvers.fleet.snapshot import Snapshot
 from resolvers.fleet.source import Source, SourceKind, SourceState, source_id
 from resolvers.sources.kubernetes.kinds import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS, Kind
-from resolvers.sources.kubernetes.reflector import Api, MirrorSettings, Reflector
+from resolvers.sources.kubernetes.reflector import Api, Reflector
 from resolvers.sources.kubernetes.saved import SavedObjects
+from resolvers.sources.kubernetes.settings import MirrorSettings
 from resolvers.sources.kubernetes.table import Listing, Table
 
 _PUBLISH_SECONDS = 0.1
@@ -54,7 +55,7 @@ class Mirror:
                 await asyncio.sleep(_PUBLISH_SECONDS)
 
     async def load(self, saved: SavedObjects) -> None:
-        """A kind that the files lack is taken to have no objects, except pods: those are unknown."""
+        """A kind that the files lack has no objects, except pods: those are unknown."""
         for table in self.tables:
             objects = saved.by_kind.get(table.kind.name, [])
             listing = Listing(table)
@@ -95,7 +96,7 @@ class Mirror:
 
     async def publish(self) -> None:
         async with self._changing:
-            while not self._settle_some():
+            while not self._settle_some():  # noqa: ASYNC110  it works, it does not poll
                 await asyncio.sleep(0)
             previous, self.snapshot = self.snapshot, self._take_snapshot()
         if _differs(previous, self.snapshot):

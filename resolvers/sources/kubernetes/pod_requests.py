@@ -56,7 +56,9 @@ def effective_request(spec: RequestSpec, status: RequestStatus | None = None) ->
     peak: _Exact = {}
     for each in spec.init_containers or ():
         if each.restart_policy == "Always":
-            sidecars = add_amounts([sidecars, _resized(_asked(each), actual.get(each.name), status)])
+            sidecars = add_amounts(
+                [sidecars, _resized(_asked(each), actual.get(each.name), status)]
+            )
         else:
             peak = _largest([peak, add_amounts([sidecars, _asked(each)])])
     total = _largest([add_amounts([running, sidecars]), peak]) if sidecars or peak else running

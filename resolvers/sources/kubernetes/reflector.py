@@ -10,8 +10,8 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from resolvers.configuration import Seconds, SettingsBlock
 from resolvers.errors import UpstreamError
+from resolvers.sources.kubernetes.settings import MirrorSettings
 from resolvers.sources.kubernetes.table import Listing, Table, is_newer
 from resolvers.sources.kubernetes.wire import Wire
 
@@ -27,14 +27,6 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 8.0
 _LONGEST_RETRY_AFTER = 30.0
 # A watch that ends sooner, with nothing said, has not really been served.
 _SHORTEST_WATCH = 0.5
-
-
-class MirrorSettings(SettingsBlock):
-    # Watches are short, since a dead connection shows only when one overruns. The default also
-    # stays under the 60 s at which a Clusternet hub cuts them.
-    watch_timeout: Seconds = 20
-    list_timeout: Seconds = 20
-    checkpoint_interval: Seconds = 60
 
 
 class Api(Protocol):
@@ -141,7 +133,9 @@ class Reflector:
         return await self._api.request("GET", path, call=call, params=params, timeout=timeout)
 
     async def _page(self, call: str, params: Mapping[str, str]) -> _Page:
-        return _decode(await self._get(self._kind.path, f"{call} {self._kind.plural}", params), _Page)
+        return _decode(
+            await self._get(self._kind.path, f"{call} {self._kind.plural}", params), _Page
+        )
 
     async def _check_version(self) -> None:
         """After etcd is restored our version lies ahead, and a watch from it would wait forever."""

@@ -2,9 +2,9 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from resolvers.configuration import LocalPath, SettingsBlock
+from resolvers.configuration import LocalPath, Seconds, SettingsBlock
 
 
 class KubernetesSettings(SettingsBlock):
@@ -22,3 +22,11 @@ class KubernetesSettings(SettingsBlock):
         if uses_kubeconfig + self.in_cluster + bool(self.files) > 1:
             raise ValueError("give only one of kubeconfig and context, in_cluster, or files")
         return self
+
+
+class MirrorSettings(SettingsBlock):
+    # Watches are short, since a dead connection shows only when one overruns. The default also
+    # stays under the 60 s at which a Clusternet hub cuts them.
+    watch_timeout: Seconds = Field(default=20.0, ge=1)
+    list_timeout: Seconds = Field(default=20.0, gt=0)
+    checkpoint_interval: Seconds = Field(default=60.0, gt=0)

@@ -174,4 +174,6 @@ class Table(Generic[Record]):
 
 def is_newer(version: str, other: str | None) -> bool:
     """Versions of one kind in one cluster compare as integers. Any other pair is no newer."""
-    return version.isdecimal() and (other is None or (other.isdecimal() and int(version) > int(other)))
+    return version.isdecimal() and (
+        other is None or (other.isdecimal() and int(version) > int(other))
+    )

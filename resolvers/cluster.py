@@ -1,0 +1,94 @@
+"""One cluster, and the adapters of its upstreams."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from resolvers.cache import Cache
+from resolvers.errors import SettingsError
+from resolvers.fleet.source import Source
+from resolvers.settings import ClusterSettings
+from resolvers.sources.autoscaler.provider import Provider
+from resolvers.sources.kubeblocks.cloud import KubeBlocksCloud
+from resolvers.sources.kubernetes.client import KubernetesClient, connect
+from resolvers.sources.kubernetes.mirror import Mirror
+from resolvers.sources.kubernetes.saved import SavedObjects, read_saved
+from resolvers.sources.pools.backend import PoolBackend
+
+Fetched = PoolBackend | Provider | KubeBlocksCloud
+
+
+@dataclass(eq=False, kw_only=True)
+class Cluster:
+    """An adapter is None where its upstream is not configured."""
+
+    id: str
+    name: str
+    # The name that grants know it by: its own, or its hub's.
+    scope: str
+    settings: ClusterSettings
+    mirror: Mirror | None = None
+    # Its own API server. None for saved files, and for a child that is read through its hub.
+    client: KubernetesClient | None = None
+    saved: SavedObjects | None = None
+    # The hub through which it is read.
+    hub: "Cluster | None" = None
+    pools: PoolBackend | None = None
+    autoscaler: Provider | None = None
+    kubeblocks: KubeBlocksCloud | None = None
+
+    @classmethod
+    def configured(
+        cls, settings: ClusterSettings, cache: Cache, on_change: Callable[[], None]
+    ) -> Self:
+        """Raises SettingsError. Reads files, but calls no upstream."""
+        name = settings.name
+        cluster = cls(id=name, name=name, scope=name, settings=settings)
+        try:
+            cluster._connect(cache, on_change)
+        except SettingsError as error:
+            raise SettingsError(f"cluster {name}: {error}") from None
+        return cluster
+
+    def _connect(self, cache: Cache, on_change: Callable[[], None]) -> None:
+        settings = self.settings
+        if kubernetes := settings.kubernetes:
+            self.mirror = Mirror(self.id, cache.settings.max_stale, on_change)
+            if kubernetes.files:
+                self.saved = read_saved(kubernetes.files)
+            else:
+                self.client = connect(self.id, kubernetes, max_reply_bytes=cache.max_reply_bytes)
+        if settings.pools:
+            self.pools = PoolBackend(self.id, settings.pools, cache)
+        if settings.autoscaler:
+            self.autoscaler = Provider(self.id, settings.autoscaler, cache, self.client)
+        if settings.kubeblocks:
+            self.kubeblocks = KubeBlocksCloud(self.id, settings.kubeblocks, cache)
+
+    @property
+    def cluster_id(self) -> str:
+        """So that a cluster joins like any record in it."""
+        return self.id
+
+    @property
+    def child_id(self) -> str | None:
+        """Its Clusternet clusterId."""
+        return self.settings.clusternet.cluster_id
+
+    @property
+    def writable(self) -> bool:
+        from_files = self.settings.kubernetes is not None and bool(self.settings.kubernetes.files)
+        return self.scope == self.id and not from_files
+
+    @property
+    def fetched(self) -> list[Fetched]:
+        return [each for each in (self.pools, self.autoscaler, self.kubeblocks) if each]
+
+    def sources(self) -> list[Source]:
+        """As last known, without asking anyone."""
+        mirrored = self.mirror.snapshot.sources.values() if self.mirror else ()
+        return [*mirrored, *(adapter.source.status() for adapter in self.fetched)]
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(each.aclose() for each in (*self.fetched, self.client) if each))

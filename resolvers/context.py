@@ -1,0 +1,109 @@
+"""One operation's view of the fleet: what its caller may see, as it was when first read."""
+
+from collections.abc import Container, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from resolvers.caller import Caller
+from resolvers.cluster import Cluster
+from resolvers.errors import UpstreamUnavailable
+from resolvers.fleet.managed_cluster import ManagedCluster
+from resolvers.fleet.node import Node
+from resolvers.fleet.pod import Pod
+from resolvers.fleet.reservation import Reservation
+from resolvers.fleet.sharded import Frozen
+from resolvers.fleet.snapshot import Snapshot
+from resolvers.fleet.source import Source, SourceKind, SourceState
+from resolvers.loaders import Loaders
+
+if TYPE_CHECKING:
+    from resolvers.runtime import Fleet
+
+T = TypeVar("T")
+
+_FRESH = SourceState.FRESH
+_KUBERNETES, _KOORDINATOR = SourceKind.KUBERNETES, SourceKind.KOORDINATOR
+
+
+class Context:
+    """Its readers give None for a source that is not configured, and raise UpstreamUnavailable."""
+
+    __slots__ = (
+        "_degraded",
+        "_snapshots",
+        "caller",
+        "clusters",
+        "field_loaders",
+        "fleet",
+        "loaders",
+        "orchestrators",
+        "request_id",
+    )
+
+    def __init__(self, fleet: "Fleet", caller: Caller, request_id: str) -> None:
+        self.fleet, self.caller, self.request_id = fleet, caller, request_id
+        self._degraded: dict[str, Source] = {}
+        # Used only by the stock executor, which resolves one parent at a time.
+        self.field_loaders: dict[object, Any] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Lets go of what was read, so that a write sees its own effect."""
+        self.clusters, self.orchestrators = self.fleet.visible_to(self.caller)
+        self.loaders = Loaders(self.note)
+        self._snapshots: dict[str, Snapshot] = {}
+
+    def note(self, source: Source) -> None:
+        """Remembers a source that was used although it is not FRESH. The worst state stays."""
+        if source.state is not _FRESH:
+            known = self._degraded.get(source.id)
+            if known is None or known.has_data:
+                self._degraded[source.id] = source
+
+    @property
+    def degraded_sources(self) -> list[Source]:
+        return [self._degraded[key] for key in sorted(self._degraded)]
+
+    def degraded_among(self, scopes: Container[str], kinds: Container[SourceKind]) -> list[Source]:
+        return [s for s in self.degraded_sources if s.kind in kinds and s.scope in scopes]
+
+    def snapshot(self, cluster: Cluster) -> Snapshot | None:
+        snapshot = self._snapshots.get(cluster.id)
+        if snapshot is None and cluster.mirror:
+            snapshot = self._snapshots[cluster.id] = cluster.mirror.snapshot
+        return snapshot
+
+    def with_nodes(self, cluster: Cluster) -> Snapshot | None:
+        if (snapshot := self.snapshot(cluster)) is not None:
+            self._known(snapshot, _KUBERNETES, snapshot.nodes)
+            # A node's capacity rests on reservations too.
+            if koordinator := snapshot.sources.get(_KOORDINATOR):
+                self.note(koordinator)
+        return snapshot
+
+    def nodes(self, cluster: Cluster) -> Mapping[str, Node] | None:
+        snapshot = self.with_nodes(cluster)
+        return snapshot and snapshot.nodes
+
+    def pods(self, cluster: Cluster) -> Frozen[Pod] | None:
+        """None also for saved files that hold no pod."""
+        snapshot = self.snapshot(cluster)
+        return snapshot and self._known(snapshot, _KUBERNETES, snapshot.pods)
+
+    def reservations(self, cluster: Cluster) -> Mapping[str, Reservation] | None:
+        snapshot = self.snapshot(cluster)
+        return snapshot and self._known(snapshot, _KOORDINATOR, snapshot.reservations)
+
+    def managed_clusters(self, cluster: Cluster) -> Mapping[str, ManagedCluster] | None:
+        snapshot = self.snapshot(cluster)
+        return snapshot and self._known(snapshot, SourceKind.CLUSTERNET, snapshot.managed_clusters)
+
+    def _known(self, snapshot: Snapshot, kind: SourceKind, records: T) -> T:
+        source = snapshot.sources.get(kind)
+        if source is None:
+            # That the CRD is absent is only as certain as the rest of the cluster.
+            self.note(snapshot.sources[_KUBERNETES])
+        elif source.state is not _FRESH:
+            self.note(source)
+            if records is None:
+                raise UpstreamUnavailable(source.id, source.message)
+        return records

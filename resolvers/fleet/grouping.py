@@ -1,0 +1,187 @@
+"""Capacity and usage, added up by group."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from resolvers.fleet.gpu import cards_requested
+from resolvers.fleet.node import Node
+from resolvers.fleet.node_group import NodeGroup
+from resolvers.fleet.pod import Pod
+from resolvers.fleet.pool import Pool
+from resolvers.fleet.resources import Amounts, Capacity, Resources, add_capacities, add_gpus
+
+
+class CapacityDimension(Enum):
+    CLUSTER = "CLUSTER"
+    POOL = "POOL"
+    NODE_GROUP = "NODE_GROUP"
+    GPU_MODEL = "GPU_MODEL"
+    ZONE = "ZONE"
+    INSTANCE_TYPE = "INSTANCE_TYPE"
+
+
+class UsageDimension(Enum):
+    CLUSTER = "CLUSTER"
+    NAMESPACE = "NAMESPACE"
+    OWNER = "OWNER"
+    LABEL = "LABEL"
+
+
+class GpuBlock(NamedTuple):
+    gpus: int
+    node_count: int
+
+
+class CapacityGroup(Struct, frozen=True, kw_only=True, dict=True):
+    nodes: Sequence[Node]
+    cluster_id: str | None = None
+    pool: Pool | None = None
+    node_group: NodeGroup | None = None
+    gpu_model: str | None = None
+    zone: str | None = None
+    instance_type: str | None = None
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return add_capacities([node.capacity for node in self.nodes])
+
+    @property
+    def free_gpu_blocks(self) -> list[GpuBlock] | None:
+        if any(node.room is None for node in self.nodes):
+            return None
+        counts = Counter([node.capacity.free_whole_gpus for node in self.nodes if node.gpu])
+        known = [GpuBlock(gpus, count) for gpus, count in counts.items() if gpus is not None]
+        return sorted(known, reverse=True)
+
+
+class Belonging(NamedTuple):
+    """One cluster's nodes, and by their names, what they are in."""
+
+    nodes: Sequence[Node]
+    pools: Mapping[str, Sequence[Pool]] = {}
+    groups: Mapping[str, NodeGroup] = {}
+
+
+_FIELDS = dict(
+    zip(
+        CapacityDimension,
+        ("cluster_id", "pool", "node_group", "gpu_model", "zone", "instance_type"),
+        strict=True,
+    )
+)
+
+
+def group_capacity(
+    clusters: Iterable[Belonging], dimensions: Sequence[CapacityDimension]
+) -> list[CapacityGroup]:
+    """In the order of their keys, with null last. A node counts in each of its pools."""
+    dimensions = list(dict.fromkeys(dimensions))
+    members: dict[tuple[str | None, ...], list[Node]] = defaultdict(list)
+    # Pools and groups are keyed by id, which hashes far faster than the whole record.
+    records: dict[str | None, Pool | NodeGroup] = {}
+    for cluster in clusters if dimensions else ():
+        nodes, pools = cluster.nodes, []
+        if CapacityDimension.POOL in dimensions:
+            nodes, pools = _once_per_pool(cluster, records)
+        records |= {group.id: group for group in cluster.groups.values()}
+        columns = [_keys(dimension, nodes, pools, cluster.groups) for dimension in dimensions]
+        for key, node in zip(zip(*columns, strict=True), nodes, strict=True):
+            members[key].append(node)
+
+    def named(key: tuple[str | None, ...]) -> dict[str, Any]:
+        fields: dict[str, Any] = dict(zip(map(_FIELDS.__getitem__, dimensions), key, strict=True))
+        return fields | {f: records.get(fields[f]) for f in ("pool", "node_group") if f in fields}
+
+    ordered = sorted(members, key=_nulls_last)
+    return [CapacityGroup(nodes=members[key], **named(key)) for key in ordered]
+
+
+def _once_per_pool(
+    cluster: Belonging, records: dict[str | None, Pool | NodeGroup]
+) -> tuple[list[Node], list[str | None]]:
+    pairs = [(node, pool) for node in cluster.nodes for pool in cluster.pools.get(node.name, _NONE)]
+    records.update({pool.id: pool for _, pool in pairs if pool})
+    return [node for node, _ in pairs], [pool and pool.id for _, pool in pairs]
+
+
+_NONE: Sequence[Any] = (None,)
+
+
+def _keys(
+    dimension: CapacityDimension,
+    nodes: Sequence[Node],
+    pool_ids: list[str | None],
+    groups: Mapping[str, NodeGroup],
+) -> Sequence[str | None]:
+    match dimension:
+        case CapacityDimension.POOL:
+            return pool_ids
+        case CapacityDimension.NODE_GROUP:
+            return [(group := groups.get(node.name)) and group.id for node in nodes]
+        case CapacityDimension.GPU_MODEL:
+            return [node.gpu and node.gpu.model for node in nodes]
+    field = _FIELDS[dimension]
+    return [getattr(node, field) for node in nodes]
+
+
+def _nulls_last(key: Sequence[str | None]) -> list[tuple[bool, str]]:
+    return [(part is None, part or "") for part in key]
+
+
+class UsageGroup(Struct, frozen=True, kw_only=True):
+    cluster_id: str | None = None
+    namespace: str | None = None
+    owner: str | None = None
+    label_value: str | None = None
+    pod_count: int
+    requested: Resources
+
+
+class UsageTally:
+    """Takes pods some at a time."""
+
+    def __init__(self, dimensions: Sequence[UsageDimension], label: str | None) -> None:
+        readers: dict[UsageDimension, tuple[str, Callable[[Pod], str | None]]] = {
+            UsageDimension.CLUSTER: ("cluster_id", lambda pod: pod.cluster_id),
+            UsageDimension.NAMESPACE: ("namespace", lambda pod: pod.namespace),
+            UsageDimension.OWNER: ("owner", lambda pod: pod.owner),
+            UsageDimension.LABEL: ("label_value", lambda pod: pod.labels.get(label or "")),
+        }
+        self._readers = dict(readers[dimension] for dimension in dimensions)
+        self._amounts: dict[tuple[str | None, ...], Amounts] = defaultdict(lambda: defaultdict(int))
+        self._cards: dict[tuple[str | None, ...], list[float | None]] = defaultdict(list)
+
+    def add(self, pods: Sequence[Pod], nodes: Mapping[str, Node]) -> None:
+        pods = [pod for pod in pods if pod.node_name]
+        columns = [map(reader, pods) for reader in self._readers.values()]
+        keys = list(zip(*columns, strict=True)) or [()] * len(pods)
+        # Equal requests share one dict, so most pods only need counting.
+        requests = [id(pod.amounts) for pod in pods]
+        by_identity = dict(zip(requests, pods, strict=True))
+        for (key, request), count in Counter(zip(keys, requests, strict=True)).items():
+            total = self._amounts[key]
+            for name, amount in by_identity[request].amounts.items():
+                total[name] += count * amount
+        for key, pod in zip(keys, pods, strict=True):
+            if pod.requests_gpu:
+                node = nodes.get(pod.node_name or "")
+                layout = node and node.gpu_layout
+                self._cards[key].append(cards_requested(pod.amounts, layout, pod.shares))
+
+    def keys(self) -> list[tuple[str | None, ...]]:
+        return sorted(self._amounts, key=_nulls_last)
+
+    def group(self, key: tuple[str | None, ...]) -> UsageGroup:
+        amounts = dict(self._amounts[key])
+        requested = Resources.of(amounts, add_gpus(self._cards.get(key, ())))
+        names = dict(zip(self._readers, key, strict=True))
+        return UsageGroup(**names, pod_count=amounts["pods"], requested=requested)

@@ -1,0 +1,115 @@
+"""Where identical replicas fit in one cluster, and why not elsewhere."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from resolvers.fleet.demand import Demand
+from resolvers.fleet.fit import Fit, Obstacle, RejectionReason
+from resolvers.fleet.node import Node
+
+_NEAREST = 5
+_LARGEST_INT = 2**31 - 1
+_REASONS = list(RejectionReason)
+
+
+class Job(Struct, frozen=True):
+    demand: Demand
+    replicas: int
+    # The node label whose value all replicas must share.
+    topology_key: str | None = None
+
+
+class Assignment(NamedTuple):
+    node: Node
+    replicas: int
+
+
+class NearMiss(NamedTuple):
+    node: Node
+    missing: float | None
+
+
+class Rejection(NamedTuple):
+    reason: RejectionReason
+    subject: str | None
+    node_count: int
+    nearest: list[NearMiss]
+
+
+class Placement:
+    """`nodes` are one cluster's, settled, with their pods known."""
+
+    def __init__(self, cluster_id: str, job: Job, nodes: Sequence[Node]) -> None:
+        self.cluster_id, self.job = cluster_id, job
+        self._takers: list[tuple[Node, int]] = []
+        self._refusers: list[tuple[Node, list[Obstacle]]] = []
+        # By topology value; without a topology, under None.
+        self.room_by_domain: Counter[str | None] = Counter()
+        self._try(nodes)
+        domains = sorted(self.room_by_domain, key=lambda d: (-self.room_by_domain[d], d))
+        self.topology_value = domains[0] if domains else None
+        self.max_replicas = min(self.room_by_domain[self.topology_value], _LARGEST_INT)
+        self.fits = self.max_replicas >= job.replicas
+        if job.topology_key:
+            self._keep_to_domain(job.topology_key)
+
+    def _try(self, nodes: Sequence[Node]) -> None:
+        fit, key = Fit(self.job.demand), self.job.topology_key
+        selector = self.job.demand.node_selector
+        if selector.requirements:
+            nodes = [node for node in nodes if selector.matches(node.labels)]
+        for node in nodes:
+            count, obstacles = fit.on(node)
+            domain = node.labels.get(key) if key else None
+            if key and domain is None:
+                obstacles.append((RejectionReason.TOPOLOGY, key, None))
+            if obstacles:
+                self._refusers.append((node, obstacles))
+            else:
+                self._takers.append((node, count))
+                self.room_by_domain[domain] += count
+
+    def _keep_to_domain(self, key: str) -> None:
+        elsewhere: list[Obstacle] = [(RejectionReason.TOPOLOGY, key, None)]
+        takers, value = self._takers, self.topology_value
+        self._takers = [each for each in takers if each[0].labels[key] == value]
+        self._refusers += [(node, elsewhere) for node, _ in takers if node.labels[key] != value]
+
+    @property
+    def assignments(self) -> list[Assignment]:
+        """Nodes with the fewest whole cards free come first, so that large blocks stay whole."""
+        left, assigned = self.job.replicas, []
+        for node, count in heapq.nsmallest(left, self._takers, key=_tightness):
+            assigned.append(Assignment(node, min(count, left)))
+            if (left := left - count) <= 0:
+                break
+        return assigned
+
+    @property
+    def rejections(self) -> list[Rejection]:
+        """The reasons that hold for the most nodes come first."""
+        misses = defaultdict(list)
+        for index, (_, obstacles) in enumerate(self._refusers):
+            others = len(obstacles)
+            for reason, subject, missing in obstacles:
+                misses[reason, subject].append((missing or 0, others, index, missing))
+        rejections = [
+            Rejection(reason, subject, len(found), self._nearest(found))
+            for (reason, subject), found in misses.items()
+        ]
+        rejections.sort(key=lambda r: (-r.node_count, _REASONS.index(r.reason), r.subject or ""))
+        return rejections
+
+    def _nearest(self, misses: list[tuple[float, int, int, float | None]]) -> list[NearMiss]:
+        """By how little they lack, and then by how little else is in the way."""
+        closest = heapq.nsmallest(_NEAREST, misses)
+        return [NearMiss(self._refusers[index][0], missing) for _, _, index, missing in closest]
+
+
+def _tightness(taker: tuple[Node, int]) -> tuple[int, int, int, str]:
+    node, count = taker
+    return node.idle_cards, count, (node.room or {}).get("cpu", 0), node.name

@@ -1,0 +1,90 @@
+"""What a node group would have to add for the replicas that do not fit."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from resolvers.fleet.fit import Fit
+from resolvers.fleet.ledger import settle
+from resolvers.fleet.metadata import blocking_taints
+from resolvers.fleet.node import Node
+from resolvers.fleet.node_group import NodeGroup
+from resolvers.fleet.placement import Placement
+from resolvers.fleet.pod import Pod
+
+_HOSTNAME = "kubernetes.io/hostname"
+# Put on a live node by its state or by the autoscaler. A new node will not have them.
+_PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+)
+
+
+class ScaleUpOption(NamedTuple):
+    node_group: NodeGroup
+    nodes_to_add: int
+    nodes_coming: int
+    within_max_size: bool
+    # Of the nodes to add, together.
+    hourly_price: float | None
+
+
+def new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]) -> Node | None:
+    """A group's next node, with its DaemonSets running.
+
+    A live `example` shows which those are. Without one, they are told from `daemons`, one pod of
+    each DaemonSet in the cluster.
+    """
+    if (model := template or example) is None:
+        return None
+    taints = tuple(each for each in model.taints if not each.key.startswith(_PASSING_TAINTS))
+    model = replace(model, ready=True, schedulable=True, taints=taints)
+    if example is not None:
+        running = [pod for pod in example.pods or () if pod.is_daemon or pod.is_static]
+    else:
+        running = [pod for pod in daemons if _would_run_on(pod, model)]
+    # A share names a card of the node that it came from.
+    return settle(model, tuple(replace(pod, shares=()) for pod in running), ())
+
+
+def _would_run_on(pod: Pod, node: Node) -> bool:
+    selector, tolerations = pod.constraints.node_selector, pod.constraints.tolerations
+    return selector.matches(node.labels) and not blocking_taints(node.taints, tolerations)
+
+
+def nodes_needed(placement: Placement, node: Node) -> int | None:
+    """How many such nodes make room for the rest. None if no number of them would."""
+    job = placement.job
+    each, _ = Fit(job.demand).on(node)
+    if not each or not job.demand.node_selector.matches(node.labels):
+        return None
+    if job.topology_key == _HOSTNAME:
+        return 1 if each >= job.replicas else None
+    if job.topology_key and job.topology_key not in node.labels:
+        return None
+    placed = placement.room_by_domain[node.labels.get(job.topology_key or "")]
+    return -(-(job.replicas - placed) // each)
+
+
+def option_for(
+    group: NodeGroup, needed: int, *, target: int, coming: int, price: float | None
+) -> ScaleUpOption:
+    to_add = max(0, needed - coming)
+    total = None if price is None else round(price * to_add, 6)
+    return ScaleUpOption(group, to_add, coming, target + to_add <= group.max_size, total)
+
+
+def cheapest_first(options: Iterable[ScaleUpOption]) -> list[ScaleUpOption]:
+    return sorted(
+        options,
+        key=lambda each: (
+            each.hourly_price is None,
+            each.hourly_price or 0.0,
+            not each.within_max_size,
+            each.nodes_to_add,
+            each.node_group.id,
+        ),
+    )

@@ -1,0 +1,1 @@
+"""How each field is answered: one module for each noun of the schema."""

@@ -1,0 +1,54 @@
+"""Clusters, and the state of their sources."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+
+from resolvers.cluster import Cluster
+from resolvers.context import Context
+from resolvers.fleet.source import Source
+from resolvers.joins import Column, per_cluster, together
+from resolvers.reads.nodes import pages_of
+
+_id = attrgetter("id")
+
+
+async def every(context: Context) -> list[Cluster]:
+    return sorted(context.clusters.values(), key=_id)
+
+
+async def find(context: Context, ids: Sequence[str]) -> Column:
+    return list(map(context.clusters.get, ids))
+
+
+def of_records(context: Context, records: Column) -> Column:
+    return list(map(context.clusters.get, map(attrgetter("cluster_id"), records)))
+
+
+async def _node_names(context: Context, cluster: Cluster, parents: Column) -> Column:
+    return [context.nodes(cluster)] * len(parents)
+
+
+nodes = pages_of(_node_names)
+
+
+@per_cluster
+def capacity(context: Context, cluster: Cluster, parents: Column) -> Column | None:
+    snapshot = context.with_nodes(cluster)
+    return snapshot and [snapshot.capacity] * len(parents)
+
+
+async def sources_of(context: Context, cluster: Cluster) -> list[Source]:
+    return await _sources(context, [cluster], [])
+
+
+async def all_sources(context: Context) -> list[Source]:
+    orchestrators = [each.source for each in context.orchestrators.values()]
+    return await _sources(context, list(context.clusters.values()), orchestrators)
+
+
+async def _sources(context: Context, clusters: list[Cluster], others: Column) -> list[Source]:
+    """A fetched source is asked once its TTL has passed, so that its state is of now."""
+    snapshots = filter(None, map(context.snapshot, clusters))
+    mirrored = [source for snapshot in snapshots for source in snapshot.sources.values()]
+    fetched = [*(adapter.source for each in clusters for adapter in each.fetched), *others]
+    return sorted([*mirrored, *await together([each.check() for each in fetched])], key=_id)

@@ -1,0 +1,40 @@
+"""A cluster's pools and node groups, and which nodes are in them. None where not configured."""
+
+from collections.abc import Mapping
+
+from resolvers.cluster import Cluster
+from resolvers.context import Context
+from resolvers.errors import UpstreamUnavailable
+from resolvers.fleet.node_group import GroupList, NodeGroup
+from resolvers.fleet.pool import Pool, PoolList
+from resolvers.sources.autoscaler.membership import Match
+
+
+async def pools_of(context: Context, cluster: Cluster) -> PoolList | None:
+    return cluster.pools and await context.loaders.load(cluster.pools.pools)
+
+
+async def pools_by_node(
+    context: Context, cluster: Cluster
+) -> Mapping[str, tuple[Pool, ...]] | None:
+    pools = await pools_of(context, cluster)
+    return pools and pools.by_node
+
+
+async def groups_of(context: Context, cluster: Cluster) -> GroupList | None:
+    return cluster.autoscaler and await context.loaders.load(cluster.autoscaler.groups)
+
+
+async def match_of(context: Context, cluster: Cluster) -> Match | None:
+    groups = await groups_of(context, cluster)
+    snapshot = groups and context.with_nodes(cluster)
+    if not (cluster.autoscaler and groups and snapshot):
+        return None
+    return await cluster.autoscaler.membership.match(groups, snapshot, context.note)
+
+
+async def group_by_node(
+    context: Context, cluster: Cluster
+) -> Mapping[str, NodeGroup | UpstreamUnavailable] | None:
+    match = await match_of(context, cluster)
+    return match and match.group_by_node

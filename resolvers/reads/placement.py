@@ -1,0 +1,206 @@
+"""`placement`: reads the question, tries each cluster, and prices what is missing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from resolvers.cluster import Cluster
+from resolvers.context import Context
+from resolvers.errors import BadUserInput
+from resolvers.fleet import scale_up
+from resolvers.fleet.demand import Demand, Invalid, Requests, demand_like, demand_of
+from resolvers.fleet.gpu import NVIDIA_GPU
+from resolvers.fleet.ids import split_id
+from resolvers.fleet.metadata import TaintEffect, Toleration
+from resolvers.fleet.node import Node
+from resolvers.fleet.node_filter import NodeFilter
+from resolvers.fleet.node_group import InstanceList, NodeGroup, NodeTemplate
+from resolvers.fleet.placement import Job, Placement
+from resolvers.fleet.scale_up import ScaleUpOption
+from resolvers.fleet.selector import is_label_key
+from resolvers.fleet.source import Source
+from resolvers.joins import Column, per_cluster
+from resolvers.reads import node_groups
+from resolvers.reads.managed_clusters import has_lost_heartbeat
+from resolvers.reads.memberships import match_of
+from resolvers.reads.selection import NodeSelection, passing
+from resolvers.sources.autoscaler.membership import Match
+
+_MOST_REPLICAS = 1_000_000
+UNCHECKED_RULES = (
+    "node affinity",
+    "pod affinity and anti-affinity",
+    "topology spread constraints",
+    "host ports",
+    "volume zones and attachment limits",
+    "resource quotas",
+    "preemption, and pods that are already waiting",
+    "dynamic resource allocation",
+    "NUMA and GPU interconnect topology",
+)
+
+
+@dataclass(kw_only=True)
+class LabelPair:
+    key: str
+    value: str
+
+
+@dataclass(kw_only=True)
+class Tolerance:
+    key: str | None = None
+    value: str | None = None
+    effect: TaintEffect | None = None
+
+
+@dataclass(kw_only=True)
+class Question:
+    replicas: int = 1
+    requests: Requests | None = None
+    like_pod: str | None = None
+    nodes: NodeFilter | None = None
+    tolerations: Sequence[Tolerance] | None = None
+    same_topology: str | None = None
+    namespace: str | None = None
+    pod_labels: Sequence[LabelPair] | None = None
+
+
+class Option(Placement):
+    """A placement that remembers which nodes were in question, for those that could be added."""
+
+    def __init__(
+        self, cluster: Cluster, job: Job, nodes: Sequence[Node], selection: NodeSelection
+    ) -> None:
+        super().__init__(cluster.id, job, nodes)
+        self.selection = selection
+
+
+class Report(NamedTuple):
+    fits: bool | None
+    options: list[Option]
+    degraded_sources: list[Source]
+    unchecked_rules: Sequence[str] = UNCHECKED_RULES
+
+
+async def report(context: Context, input: Question) -> Report:
+    try:
+        job = job_of(context, input)
+    except Invalid as error:
+        raise BadUserInput(f"Argument '{'.'.join(('input', *error.field))}': {error}.") from None
+    selection = NodeSelection(context, input.nodes, "input.nodes")
+    selection.clusters = [
+        each for each in selection.clusters if each.mirror and not has_lost_heartbeat(context, each)
+    ]
+    options = [
+        Option(cluster, job, nodes, selection)
+        for cluster, nodes in (await selection.by_cluster()).items()
+        if not nodes or nodes[0].room is not None
+    ]
+    options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
+    fits = any(each.fits for each in options)
+    is_certain = fits or len(options) == len(selection.clusters)
+    return Report(fits if is_certain else None, options, selection.degraded())
+
+
+def job_of(context: Context, question: Question) -> Job:
+    """Raises Invalid, and UpstreamUnavailable when it cannot tell what `like_pod` is like."""
+    if not 1 <= question.replicas <= _MOST_REPLICAS:
+        raise Invalid(f"give a number from 1 to {_MOST_REPLICAS}, such as 4", "replicas")
+    if question.same_topology is not None and not is_label_key(question.same_topology):
+        raise Invalid("give a label key, such as topology.kubernetes.io/zone", "sameTopology")
+    demand = _demand(context, question)
+    given = [Toleration(t.key or None, t.value, t.effect) for t in question.tolerations or ()]
+    demand = replace(demand, tolerations=(*demand.tolerations, *given))
+    if question.namespace is not None or question.pod_labels is not None:
+        labels = {**(demand.labels or {}), **{p.key: p.value for p in question.pod_labels or ()}}
+        demand = replace(demand, namespace=question.namespace or demand.namespace, labels=labels)
+    return Job(demand, question.replicas, question.same_topology)
+
+
+def _demand(context: Context, question: Question) -> Demand:
+    if question.like_pod is not None and question.requests is None:
+        return _demand_like(context, question.like_pod)
+    if question.requests is None or question.like_pod is not None:
+        raise Invalid("give either it or likePod, as in requests: {gpus: 8, cpu: 32}", "requests")
+    try:
+        return demand_of(question.requests)
+    except Invalid as error:
+        raise Invalid(str(error), "requests", *error.field) from None
+
+
+def _demand_like(context: Context, pod_id: str) -> Demand:
+    try:
+        cluster = context.clusters.get(split_id("pod", pod_id)[0])
+    except ValueError:
+        cluster = None
+    pods = cluster and context.pods(cluster)
+    if (pod := pods.get(pod_id) if pods else None) is None:
+        example = "pod:<cluster>/<namespace>/<name>"
+        raise Invalid(f"there is no unfinished {pod_id[:300]!r}; ids are {example}", "likePod")
+    return demand_like(pod)
+
+
+@per_cluster
+async def scale_up_options(context: Context, cluster: Cluster, options: Column) -> Column:
+    return [[] if each.fits else await _scale_up(context, cluster, each) for each in options]
+
+
+async def _scale_up(
+    context: Context, cluster: Cluster, option: Option
+) -> list[ScaleUpOption] | None:
+    groups, match = await node_groups.in_cluster(context, cluster), await match_of(context, cluster)
+    if groups is None or match is None:
+        return None
+    needed = await _nodes_needed(context, cluster, option, groups)
+    able = list(needed)
+    targets = await node_groups.target_size(context, able)
+    prices = await node_groups.hourly_price(context, able)
+    return scale_up.cheapest_first(
+        scale_up.option_for(
+            group,
+            needed[group],
+            target=target,
+            coming=_nodes_coming(group, target, match),
+            price=price if isinstance(price, float) else None,
+        )
+        for group, target, price in zip(able, targets, prices, strict=True)
+        if isinstance(target, int)
+    )
+
+
+async def _nodes_needed(
+    context: Context, cluster: Cluster, option: Option, groups: Sequence[NodeGroup]
+) -> Mapping[NodeGroup, int]:
+    wanted, snapshot = option.selection.wanted, context.snapshot(cluster)
+    # A new node is in no pool, and has no id yet.
+    if wanted.pools is not None or wanted.in_any_pool or wanted.ids is not None or not snapshot:
+        return {}
+    groups = [g for g in groups if wanted.node_groups is None or g.id in wanted.node_groups]
+    templates = await node_groups.template(context, groups)
+    examples = await node_groups.live_examples(context, cluster)
+    needed = {}
+    for group, template in zip(groups, templates, strict=True):
+        model = template.node if isinstance(template, NodeTemplate) else None
+        node = scale_up.new_node(model, examples.get(group.name), snapshot.daemon_pods)
+        if node and passing([replace(node, id="")], option.selection.own_tests):
+            needed[group] = scale_up.nodes_needed(option, node)
+    return {group: count for group, count in needed.items() if count}
+
+
+def _nodes_coming(group: NodeGroup, target: int, match: Match) -> int:
+    listed = match.instances.get(group.name)
+    instances = listed.instances if isinstance(listed, InstanceList) else ()
+    failed = sum(each.error is not None for each in instances)
+    return max(0, target - len(match.members.nodes_by_group.get(group.name, ())) - failed)
+
+
+@per_cluster
+async def pod_hourly_price(context: Context, cluster: Cluster, options: Column) -> Column | None:
+    if (provider := cluster.autoscaler) is None:
+        return None
+    demands = [each.job.demand for each in options]
+    amounts = [{**d.amounts, **d.share, d.gpu_resource or NVIDIA_GPU: d.gpus} for d in demands]
+    keys = list(map(provider.pod_price_key, amounts))
+    return await context.loaders.load_many(provider.pod_price, keys)

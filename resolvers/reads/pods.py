@@ -1,0 +1,131 @@
+"""Pods. There can be so many that a search through them has to pause."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from operator import attrgetter
+from typing import Any
+
+from resolvers.cluster import Cluster
+from resolvers.context import Context
+from resolvers.errors import UpstreamUnavailable
+from resolvers.fleet.ledger import on_node
+from resolvers.fleet.pod import Pod
+from resolvers.fleet.selector import Selector
+from resolvers.fleet.source import Source, SourceKind
+from resolvers.joins import Column, clusters_in, finder, lookup, names_by_cluster, per_cluster
+from resolvers.paging import BY_ID, Order, Page, Window
+
+# Some 10 ms of work, after which other tasks get a turn.
+_PODS_A_TURN = 5000
+
+
+@dataclass(kw_only=True)
+class PodFilter:
+    clusters: Sequence[str] | None = None
+    nodes: Sequence[str] | None = None
+    namespaces: Sequence[str] | None = None
+    labels: Selector | None = None
+    bound: bool | None = None
+    requests_gpu: bool | None = None
+
+
+class PodOrderField(Enum):
+    NAME = "NAME"
+    CREATED_AT = "CREATED_AT"
+
+
+@dataclass(kw_only=True)
+class PodOrder:
+    field: PodOrderField
+    descending: bool = False
+
+
+_SORT_VALUES: dict[PodOrderField, tuple[Callable[[Pod], Any], type]] = {
+    PodOrderField.NAME: (attrgetter("name"), str),
+    PodOrderField.CREATED_AT: (lambda pod: pod.created_at.timestamp(), float),
+}
+
+
+class PodSelection:
+    def __init__(self, context: Context, wanted: PodFilter | None) -> None:
+        self._context, self._wanted = context, wanted or PodFilter()
+        self._nodes = names_by_cluster("node", self._wanted.nodes, "filter.nodes")
+        self._clusters = clusters_in(context, self._wanted.clusters, self._nodes)
+
+    async def slices(self) -> AsyncIterator[tuple[Cluster, list[Pod]]]:
+        """The matching pods of the clusters that can be read, some at a time, in no order."""
+        searched = 0
+        for cluster in self._clusters:
+            try:
+                everything = self._context.pods(cluster)
+            except UpstreamUnavailable:
+                continue
+            tests = list(self._tests(cluster))
+            for pods in everything.slices(_PODS_A_TURN) if everything else ():
+                searched += len(pods)
+                for test in tests:
+                    pods = list(filter(test, pods))
+                yield cluster, pods
+                if searched >= _PODS_A_TURN:
+                    searched = 0
+                    await asyncio.sleep(0)
+
+    def degraded(self) -> list[Source]:
+        ids = {cluster.id for cluster in self._clusters}
+        return self._context.degraded_among(ids, [SourceKind.KUBERNETES])
+
+    def _tests(self, cluster: Cluster) -> Iterator[Callable[[Pod], bool]]:
+        wanted = self._wanted
+        if self._nodes is not None:
+            nodes = self._nodes[cluster.id]
+            yield lambda pod: pod.node_name in nodes
+        if wanted.namespaces is not None:
+            namespaces = set(wanted.namespaces)
+            yield lambda pod: pod.namespace in namespaces
+        if wanted.bound is not None:
+            yield lambda pod: (pod.node_name is not None) is wanted.bound
+        if wanted.requests_gpu is not None:
+            yield lambda pod: pod.requests_gpu is wanted.requests_gpu
+        if selector := wanted.labels:
+            yield lambda pod: selector.matches(pod.labels)
+
+
+async def page(
+    context: Context,
+    filter: PodFilter | None = None,
+    order_by: PodOrder | None = None,
+    **paging: Any,
+) -> Page:
+    order = BY_ID
+    if order_by is not None:
+        order = Order(order_by.field.name, *_SORT_VALUES[order_by.field], order_by.descending)
+    window, selection = Window(**paging, order=order), PodSelection(context, filter)
+    best: list[Pod] = []
+    total = 0
+    async for _, pods in selection.slices():
+        total += len(pods)
+        best = window.shortlist(best + pods)
+    return window.page_of_shortlist(best, total, selection.degraded())
+
+
+find = finder("pod", lookup(Context.pods, "id"))
+
+
+@per_cluster
+def requests(context: Context, cluster: Cluster, pods: Column) -> Column:
+    snapshot = context.snapshot(cluster)
+    nodes = (snapshot and snapshot.nodes) or {}
+    return [on_node(pod.amounts, nodes.get(pod.node_name), pod.shares) for pod in pods]
+
+
+@per_cluster
+def reservation(context: Context, cluster: Cluster, pods: Column) -> Column | None:
+    if (snapshot := context.snapshot(cluster)) is None:
+        return None
+    try:
+        context.reservations(cluster)
+    except UpstreamUnavailable as error:
+        return [error if pod.reservation_uid else None for pod in pods]
+    return [snapshot.reservations_by_uid.get(pod.reservation_uid) for pod in pods]

@@ -1,0 +1,98 @@
+"""`capacity` and `usage`."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from resolvers.cluster import Cluster
+from resolvers.context import Context
+from resolvers.errors import BadUserInput
+from resolvers.fleet.grouping import (
+    Belonging,
+    CapacityDimension,
+    CapacityGroup,
+    UsageDimension,
+    UsageGroup,
+    UsageTally,
+    group_capacity,
+)
+from resolvers.fleet.node import Node
+from resolvers.fleet.node_filter import NodeFilter
+from resolvers.fleet.resources import Capacity, add_capacities
+from resolvers.fleet.source import Source, SourceKind
+from resolvers.joins import across
+from resolvers.reads.memberships import match_of, pools_by_node
+from resolvers.reads.nodes import flatten
+from resolvers.reads.pods import PodFilter, PodSelection
+from resolvers.reads.selection import NodeSelection
+
+# Some 10 ms of work, after which other tasks get a turn.
+_GROUPS_A_TURN = 2000
+
+
+class CapacityReport(Struct, frozen=True):
+    nodes: Sequence[Node]
+    groups: list[CapacityGroup]
+    degraded_sources: list[Source]
+    is_unknown: bool
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def overall(self) -> Capacity | None:
+        return None if self.is_unknown else add_capacities([node.capacity for node in self.nodes])
+
+
+class UsageReport(NamedTuple):
+    groups: list[UsageGroup]
+    degraded_sources: list[Source]
+
+
+async def capacity(
+    context: Context, filter: NodeFilter | None = None, group_by: Sequence[CapacityDimension] = ()
+) -> CapacityReport:
+    selection = NodeSelection(context, filter)
+    by_pool, by_group = CapacityDimension.POOL in group_by, CapacityDimension.NODE_GROUP in group_by
+    selection.kinds.update([SourceKind.POOLS] * by_pool + [SourceKind.AUTOSCALER] * by_group)
+
+    async def read(cluster: Cluster) -> Belonging | None:
+        if (nodes := await selection.nodes_of(cluster)) is None:
+            return None
+        pools = await pools_by_node(context, cluster) if by_pool else None
+        match = await match_of(context, cluster) if by_group else None
+        return Belonging(nodes, pools or {}, match.members.group_by_node if match else {})
+
+    clusters = await across(selection.clusters, read, fetches=selection.fetches)
+    return CapacityReport(
+        nodes=flatten(each.nodes for each in clusters.values()),
+        groups=group_capacity(clusters.values(), group_by),
+        degraded_sources=selection.degraded(),
+        is_unknown=not clusters,
+    )
+
+
+async def usage(
+    context: Context,
+    filter: PodFilter | None = None,
+    group_by: Sequence[UsageDimension] = (UsageDimension.NAMESPACE,),
+    label: str | None = None,
+) -> UsageReport:
+    if (UsageDimension.LABEL in group_by) != bool(label):
+        raise BadUserInput(
+            "Argument 'label': it goes together with LABEL in groupBy,"
+            ' as in groupBy: [LABEL], label: "team".'
+        )
+    selection, tally = PodSelection(context, filter), UsageTally(group_by, label)
+    async for cluster, pods in selection.slices():
+        snapshot = context.snapshot(cluster)
+        tally.add(pods, (snapshot and snapshot.nodes) or {})
+    groups = []
+    for count, key in enumerate(tally.keys(), 1):
+        groups.append(tally.group(key))
+        if count % _GROUPS_A_TURN == 0:
+            await asyncio.sleep(0)
+    return UsageReport(groups, selection.degraded())

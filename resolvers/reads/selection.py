@@ -1,0 +1,99 @@
+"""Applies a node filter, fetching pools and node groups only where it asks about them."""
+
+from collections.abc import Iterable, Sequence
+
+from resolvers.cluster import Cluster
+from resolvers.context import Context
+from resolvers.errors import BadUserInput
+from resolvers.fleet.node import Node
+from resolvers.fleet.node_filter import NodeFilter, NodeTest, own_tests
+from resolvers.fleet.source import Source, SourceKind
+from resolvers.joins import across, clusters_in, names_by_cluster
+from resolvers.reads.memberships import match_of, pools_of
+
+_EVERY_NODE = NodeFilter()
+
+
+class NodeSelection:
+    """Raises BadUserInput when made. `argument` is the filter's name in such a message."""
+
+    def __init__(
+        self, context: Context, wanted: NodeFilter | None, argument: str = "filter"
+    ) -> None:
+        self._context = context
+        self.wanted = wanted = wanted or _EVERY_NODE
+        if (wanted.min_free_whole_gpus or 0) < 0:
+            raise BadUserInput(
+                f"Argument '{argument}.minFreeWholeGpus': give 0 or more, such as 8."
+            )
+        names_by_cluster("node", wanted.exclude_ids, f"{argument}.excludeIds")
+        names = names_by_cluster("node", wanted.ids, f"{argument}.ids")
+        self._pools = names_by_cluster("pool", wanted.pools, f"{argument}.pools")
+        self._groups = names_by_cluster("group", wanted.node_groups, f"{argument}.nodeGroups")
+        self.clusters = clusters_in(context, wanted.clusters, names, self._pools, self._groups)
+        self.own_tests = [] if wanted is _EVERY_NODE else own_tests(wanted)
+        self.kinds = {SourceKind.KUBERNETES, SourceKind.KOORDINATOR}
+        if self._pools is not None or wanted.in_any_pool is not None:
+            self.kinds.add(SourceKind.POOLS)
+        if self._groups is not None:
+            self.kinds.add(SourceKind.AUTOSCALER)
+
+    @property
+    def fetches(self) -> bool:
+        return SourceKind.POOLS in self.kinds or SourceKind.AUTOSCALER in self.kinds
+
+    async def by_cluster(self) -> dict[Cluster, Sequence[Node]]:
+        """In order of id, without the clusters that cannot be read."""
+        return await across(self.clusters, self.nodes_of, fetches=self.fetches)
+
+    async def nodes_of(self, cluster: Cluster) -> Sequence[Node] | None:
+        snapshot = self._context.with_nodes(cluster)
+        return snapshot and passing(snapshot.node_list, await self.tests_in(cluster))
+
+    async def tests_in(self, cluster: Cluster) -> list[NodeTest]:
+        if cluster not in self.clusters:
+            return [lambda _: False]
+        if not self.fetches:
+            return self.own_tests
+        return [
+            *await self._pool_tests(cluster),
+            *await self._group_tests(cluster),
+            *self.own_tests,
+        ]
+
+    def degraded(self, clusters: Iterable[Cluster] | None = None) -> list[Source]:
+        if not self._context.degraded_sources:
+            return []
+        ids = {cluster.id for cluster in (self.clusters if clusters is None else clusters)}
+        return self._context.degraded_among(ids, self.kinds)
+
+    async def _pool_tests(self, cluster: Cluster) -> list[NodeTest]:
+        if SourceKind.POOLS not in self.kinds:
+            return []
+        pools, tests = await pools_of(self._context, cluster), []
+        if self._pools is not None:
+            ids = set(self.wanted.pools or ())
+            chosen = [pool for pool in pools.pools if pool.id in ids] if pools else []
+            tests.append(_named({name for pool in chosen for name in pool.member_names}))
+        if (inside := self.wanted.in_any_pool) is not None:
+            pooled = pools.by_node if pools else {}
+            tests.append(lambda node: (node.name in pooled) is inside)
+        return tests
+
+    async def _group_tests(self, cluster: Cluster) -> list[NodeTest]:
+        if self._groups is None:
+            return []
+        match = await match_of(self._context, cluster)
+        members = match.members.nodes_by_group if match else {}
+        groups = self._groups[cluster.id]
+        return [_named({name for group in groups for name in members.get(group, ())})]
+
+
+def _named(names: set[str]) -> NodeTest:
+    return lambda node: node.name in names
+
+
+def passing(nodes: Sequence[Node], tests: Iterable[NodeTest]) -> Sequence[Node]:
+    for test in tests:
+        nodes = list(filter(test, nodes))
+    return nodes

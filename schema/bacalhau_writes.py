@@ -1,0 +1,3 @@
+"""Mutations."""
+
+Mutations: type | None = None

@@ -1,0 +1,81 @@
+"""Federation: the types that other subgraphs can refer to, and `_entities`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, TypeVar, Union
+
+import strawberry
+from strawberry.federation.schema import FederationAny
+
+from resolvers.context import Context
+from resolvers.errors import BadUserInput
+from resolvers.joins import together
+from schema.batch import Argument, Finder, root
+
+T = TypeVar("T", bound=type)
+
+
+class Entity(NamedTuple):
+    type: type
+    # The class of the records that stand for it.
+    record: type
+    find: Finder
+
+
+ENTITIES: list[Entity] = []
+
+
+def entity(record: type, find: Finder, description: str) -> Callable[[T], T]:
+    def declare(cls: T) -> T:
+        declared: T = strawberry.federation.type(cls, keys=["id"], description=description)
+        ENTITIES.append(Entity(declared, record, find))
+        return declared
+
+    return declare
+
+
+def entity_queries(prefix: str) -> type:
+    """Call it once every entity has been declared."""
+    finders = {prefix + each.type.__name__: each.find for each in ENTITIES}
+
+    async def answer(context: Context, representations: list[Any]) -> list[Any]:
+        results: list[Any] = [None] * len(representations)
+        places, ids = defaultdict(list), defaultdict(list)
+        for index, each in enumerate(representations):
+            name, key = (each.get("__typename"), each.get("id")) if type(each) is dict else (0, 0)
+            if type(name) is str and name in finders and type(key) is str:
+                places[name].append(index)
+                ids[name].append(key)
+            else:
+                results[index] = _unusable(name, finders)
+        found = await together([finders[name](context, keys) for name, keys in ids.items()])
+        for indexes, records in zip(places.values(), found, strict=True):
+            for index, record in zip(indexes, records, strict=True):
+                results[index] = record
+        return results
+
+    members = tuple(sorted((each.type for each in ENTITIES), key=lambda cls: cls.__name__))
+    union = Annotated[Union[members], strawberry.union("_Entity")]  # type: ignore[valid-type]  # noqa: UP007
+
+    @strawberry.type
+    class Queries:
+        _entities: list[union | None] = root(  # type: ignore[valid-type]
+            answer,
+            "For federation routers. A representation that fails affects only its own position.",
+            representations=Argument(list[FederationAny], "Each has `__typename` and `id`."),
+        )
+
+    Queries.__strawberry_definition__.fields[0].graphql_name = "_entities"  # type: ignore[attr-defined]
+    return Queries
+
+
+def _unusable(name: object, finders: dict[str, Finder]) -> BadUserInput:
+    if isinstance(name, str) and name in finders:
+        return BadUserInput(f"A representation of {name} needs an `id` that is a string.")
+    known = ", ".join(sorted(finders))
+    return BadUserInput(f"A representation needs a `__typename` that is one of {known}.")
+
+
+def type_resolver(prefix: str) -> Callable[..., str]:
+    names = {each.record: prefix + each.type.__name__ for each in ENTITIES}
+    return lambda record, *_: names[type(record)]

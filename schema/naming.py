@@ -1,0 +1,41 @@
+"""Prefixes our names, for supergraphs that already have a `Cluster` or a `Reservation`."""
+
+from collections.abc import Container
+
+from graphql import specified_scalar_types
+from strawberry.schema.name_converter import NameConverter
+from strawberry.types.base import StrawberryObjectDefinition
+from strawberry.types.enum import StrawberryEnumDefinition
+from strawberry.types.field import StrawberryField
+from strawberry.types.scalar import ScalarDefinition
+from strawberry.utils.str_converters import capitalize_first
+
+_NOT_OURS = {"Query", "Mutation", "Subscription", *specified_scalar_types}
+
+
+class PrefixedNames(NameConverter):
+    """With `Fleet`, the type Cluster is FleetCluster and the root field clusters fleetClusters."""
+
+    def __init__(self, prefix: str, roots: Container[object]) -> None:
+        """`roots` are the classes that declare root fields."""
+        super().__init__()
+        self._prefix, self._roots = prefix, roots
+
+    def from_object(self, object_type: StrawberryObjectDefinition) -> str:
+        return self._type_name(super().from_object(object_type))
+
+    def from_enum(self, enum: StrawberryEnumDefinition) -> str:
+        return self._type_name(super().from_enum(enum))
+
+    def from_scalar(self, scalar: ScalarDefinition) -> str:
+        return self._type_name(super().from_scalar(scalar))
+
+    def from_field(self, field: StrawberryField) -> str:
+        name = super().from_field(field)
+        if not self._prefix or field.origin not in self._roots:
+            return name
+        return self._prefix[0].lower() + self._prefix[1:] + capitalize_first(name)
+
+    def _type_name(self, name: str) -> str:
+        # Federation's own names all have an underscore.
+        return name if name in _NOT_OURS or "_" in name else self._prefix + name

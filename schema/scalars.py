@@ -1,0 +1,91 @@
+"""The custom scalars. What is wrong with an input is said with a form that works."""
+
+import re
+from datetime import UTC, datetime
+from typing import NewType
+
+import strawberry
+from strawberry.types.scalar import ScalarDefinition
+
+from resolvers.fleet.duration import format_duration, parse_duration
+from resolvers.fleet.quantity import format_quantity, parse_quantity
+from resolvers.fleet.selector import Selector, parse_selector
+
+Bytes = NewType("Bytes", int)
+# In billionths.
+Quantity = NewType("Quantity", int)
+# In nanoseconds.
+Duration = NewType("Duration", int)
+DateTime = NewType("DateTime", datetime)
+LabelSelector = NewType("LabelSelector", Selector)
+
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,12})?(Z|[+-]\d\d:\d\d)", re.ASCII)
+
+
+def _text(value: object, example: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f'give it as a string, such as "{example}"')
+    return value
+
+
+def _quantity(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError('give a number, or a quantity such as "500m" or "1.5Gi"')
+    if (billionths := parse_quantity(value)) < 0:
+        raise ValueError('an amount cannot be negative; give one such as 2, "500m" or "1.5Gi"')
+    return billionths
+
+
+def _duration(value: object) -> int:
+    if (nanoseconds := parse_duration(_text(value, "90m").strip(), days=True)) < 0:
+        raise ValueError('a duration cannot be negative; give one such as "90m" or "7d"')
+    return nanoseconds
+
+
+def _moment(value: object) -> datetime:
+    example = "2030-01-31T09:00:00Z"
+    text = _text(value, example).strip().upper()
+    try:
+        if _RFC_3339.fullmatch(text):
+            return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(f"{text[:40]!r} is not a time with its offset, such as {example}")
+
+
+def _format_moment(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+SCALARS: dict[object, ScalarDefinition] = {
+    Bytes: strawberry.scalar(
+        name="Bytes",
+        description="A number of bytes, as a JSON integer that may exceed 32 bits.",
+        serialize=int,
+        parse_value=int,
+    ),
+    Quantity: strawberry.scalar(
+        name="Quantity",
+        description="A Kubernetes quantity such as 500m or 1.5Gi, or a plain number.",
+        serialize=format_quantity,
+        parse_value=_quantity,
+    ),
+    Duration: strawberry.scalar(
+        name="Duration",
+        description="A Go duration such as 90m or 24h0m0s. As input, days (7d) are accepted too.",
+        serialize=format_duration,
+        parse_value=_duration,
+    ),
+    DateTime: strawberry.scalar(
+        name="DateTime",
+        description="RFC 3339, in UTC on output. As input, the offset is required.",
+        serialize=_format_moment,
+        parse_value=_moment,
+    ),
+    LabelSelector: strawberry.scalar(
+        name="LabelSelector",
+        description="kubectl's label selector syntax: `a=b,c!=d,e in (f,g),!h`",
+        serialize=str,
+        parse_value=lambda value: parse_selector(_text(value, "a=b,c!=d")),
+    ),
+}

@@ -1,0 +1,3 @@
+"""Subscriptions."""
+
+Subscription: type | None = None
