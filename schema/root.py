@@ -68,5 +68,4 @@ def build_schema(
 
 
 def _merged(name: str, description: str, parts: list[type]) -> type:
-    # The fields of the last base come first.
-    return strawberry.type(type(name, tuple(reversed(parts)), {}), description=description)
+    return strawberry.type(type(name, tuple(parts), {}), description=description)
