@@ -121,6 +121,11 @@ async def test_discovery_names_a_groups_resources(api):
     assert (await api.http.get("/apis/absent.example.com/v1")).status_code == 404
 
 
+async def test_the_server_names_its_version(api):
+    version = await api.get("/version")
+    assert version["gitVersion"].startswith(f"v1.{version['minor']}.")
+
+
 async def test_only_items_of_custom_kinds_name_their_kind(api):
     await api.create(NODES, objects.node("a"))
     await api.create(RESERVATIONS, objects.reservation("r", cpu=1))

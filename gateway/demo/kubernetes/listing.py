@@ -9,13 +9,16 @@ from gateway.demo.kubernetes.entries import Entry
 from gateway.demo.kubernetes.kinds import KINDS, Kind, Refusal, bad_request, no_such_path
 from gateway.demo.kubernetes.store import ObjectStore
 from gateway.demo.kubernetes.target import parse_filter, whole_number
-from gateway.demo.objects import Json
+from gateway.demo.objects import KUBERNETES_VERSION, Json
 
 _OPEN_LISTS_KEPT = 64
 _VERBS = ["create", "delete", "get", "list", "patch", "update", "watch"]
 
 
 def discover(store: ObjectStore, api_version: str) -> Json:
+    if not api_version:
+        major, minor, _ = KUBERNETES_VERSION.removeprefix("v").split(".")
+        return {"major": major, "minor": minor, "gitVersion": KUBERNETES_VERSION}
     resources = [
         {"name": plural, "kind": kind.name, "namespaced": kind.namespaced, "verbs": _VERBS}
         for plural, kind in KINDS.items()

@@ -11,9 +11,9 @@ from resolvers.fleet.selector import parse_selector
 
 _PATH = re.compile(
     r"(?:/apis/proxies\.clusternet\.io/v1alpha1/sockets/(?P<child>[^/]+)/proxy/direct)?"
-    r"/(?:api/(?P<core>v1)|apis/(?P<group>[^/]+/[^/]+))"
+    r"(?:/version|/(?:api/(?P<core>v1)|apis/(?P<group>[^/]+/[^/]+))"
     r"(?:(?:/namespaces/(?P<namespace>[^/]+))?/(?P<plural>[a-z]+)"
-    r"(?:/(?P<name>[^/]+)(?P<status>/status)?)?)?/?"
+    r"(?:/(?P<name>[^/]+)(?P<status>/status)?)?)?)/?"
 )
 _FIELD_TERM = re.compile(r"([^=!]+)(==?|!=)(.*)")
 _FIELDS = {"metadata.name": "name", "metadata.namespace": "namespace"}
@@ -27,7 +27,7 @@ Filter = Callable[[Entry], bool]
 class Target:
     verb: str
     child: str | None
-    api_version: str
+    api_version: str  # empty for /version
     kind: Kind | None  # None addresses the API group itself
     namespace: str
     name: str
@@ -43,7 +43,7 @@ def parse_target(method: str, path: str, query: Mapping[str, str]) -> Target | N
     found = _PATH.fullmatch(path)
     if found is None:
         return None
-    api_version = found["core"] or found["group"]
+    api_version = found["core"] or found["group"] or ""
     kind = KINDS.get(found["plural"])
     if found["plural"] and (kind is None or kind.api_version != api_version):
         return None
