@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FRESH = SourceState.FRESH
-_KUBERNETES, _KOORDINATOR = SourceKind.KUBERNETES, SourceKind.KOORDINATOR
+_KUBERNETES = SourceKind.KUBERNETES
+_KOORDINATOR = SourceKind.KOORDINATOR
+_CLUSTERNET = SourceKind.CLUSTERNET
 
 
 class Context:
@@ -82,20 +84,20 @@ class Context:
 
     def nodes(self, cluster: Cluster) -> Mapping[str, Node] | None:
         snapshot = self.with_nodes(cluster)
-        return snapshot and snapshot.nodes
+        return snapshot.nodes if snapshot else None
 
     def pods(self, cluster: Cluster) -> Frozen[Pod] | None:
         """None also for saved files that hold no pod."""
         snapshot = self.snapshot(cluster)
-        return snapshot and self._known(snapshot, _KUBERNETES, snapshot.pods)
+        return self._known(snapshot, _KUBERNETES, snapshot.pods) if snapshot else None
 
     def reservations(self, cluster: Cluster) -> Mapping[str, Reservation] | None:
         snapshot = self.snapshot(cluster)
-        return snapshot and self._known(snapshot, _KOORDINATOR, snapshot.reservations)
+        return self._known(snapshot, _KOORDINATOR, snapshot.reservations) if snapshot else None
 
     def managed_clusters(self, cluster: Cluster) -> Mapping[str, ManagedCluster] | None:
         snapshot = self.snapshot(cluster)
-        return snapshot and self._known(snapshot, SourceKind.CLUSTERNET, snapshot.managed_clusters)
+        return self._known(snapshot, _CLUSTERNET, snapshot.managed_clusters) if snapshot else None
 
     def _known(self, snapshot: Snapshot, kind: SourceKind, records: T) -> T:
         source = snapshot.sources.get(kind)

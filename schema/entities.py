@@ -16,7 +16,7 @@ T = TypeVar("T", bound=type)
 
 
 class Entity(NamedTuple):
-    type: type
+    declared: type
     # The class of the records that stand for it.
     record: type
     find: Finder
@@ -36,7 +36,7 @@ def entity(record: type, find: Finder, description: str) -> Callable[[T], T]:
 
 def entity_queries(prefix: str) -> type:
     """Call it once every entity has been declared."""
-    finders = {prefix + each.type.__name__: each.find for each in ENTITIES}
+    finders = {prefix + each.declared.__name__: each.find for each in ENTITIES}
 
     async def answer(context: Context, representations: list[Any]) -> list[Any]:
         results: list[Any] = [None] * len(representations)
@@ -54,12 +54,12 @@ def entity_queries(prefix: str) -> type:
                 results[index] = record
         return results
 
-    members = tuple(sorted((each.type for each in ENTITIES), key=lambda cls: cls.__name__))
+    members = tuple(sorted((each.declared for each in ENTITIES), key=lambda cls: cls.__name__))
     union = Annotated[Union[members], strawberry.union("_Entity")]  # type: ignore[valid-type]  # noqa: UP007
 
     @strawberry.type
     class Queries:
-        _entities: list[union | None] = root(  # type: ignore[valid-type]
+        _entities: list[union | None] = root(
             answer,
             "For federation routers. A representation that fails affects only its own position.",
             representations=Argument(list[FederationAny], "Each has `__typename` and `id`."),
@@ -77,5 +77,5 @@ def _unusable(name: object, finders: dict[str, Finder]) -> BadUserInput:
 
 
 def type_resolver(prefix: str) -> Callable[..., str]:
-    names = {each.record: prefix + each.type.__name__ for each in ENTITIES}
+    names = {each.record: prefix + each.declared.__name__ for each in ENTITIES}
     return lambda record, *_: names[type(record)]

@@ -27,7 +27,7 @@ publish(
     NODE_IN_SEVERAL_POOLS="Each of those pools counts it in full.",
     INSTANCE_FAILED="The cloud could not create a machine.",
     INSTANCE_NOT_REGISTERED="A machine is up, but is no Kubernetes node.",
-    RESERVATION_STUCK="The scheduler has refused it, or has not placed it in five minutes.",
+    RESERVATION_STUCK="The scheduler has refused it, or it is not available after five minutes.",
     RESERVATION_IDLE="It holds capacity that no pod uses.",
     HEARTBEAT_OVERDUE="A Clusternet child has missed three reports.",
     MALFORMED_RECORD="An upstream record could not be read and was left out.",

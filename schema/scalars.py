@@ -17,7 +17,7 @@ Quantity = NewType("Quantity", int)
 # In nanoseconds.
 Duration = NewType("Duration", int)
 DateTime = NewType("DateTime", datetime)
-LabelSelector = NewType("LabelSelector", Selector)
+LabelSelector = Selector
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,12})?(Z|[+-]\d\d:\d\d)", re.ASCII)
 

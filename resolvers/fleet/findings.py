@@ -187,16 +187,8 @@ def of_reservations(
 ) -> Iterator[Finding]:
     for each in reservations:
         node = nodes.get(each.node_name or each.requested_node_name or "")
-        is_waiting = each.phase in (ReservationPhase.PENDING, ReservationPhase.WAITING)
-        if is_waiting and (each.message or now - each.created_at > _LONGEST_WAIT):
+        if message := _why_stuck(each, now):
             kind, held = FindingKind.RESERVATION_STUCK, each.requests
-            message = (
-                f"Reservation {each.name} cannot be placed: {each.message.rstrip('.')}."
-                " Make room, or replace it with a smaller one."
-                if each.message
-                else f"No scheduler has placed reservation {each.name}. Check that Koordinator"
-                " runs, under the schedulerName in the reservation's template."
-            )
         elif is_idle(each, node):
             kind, held = FindingKind.RESERVATION_IDLE, each.allocatable or each.requests
             message = (
@@ -209,6 +201,29 @@ def of_reservations(
         yield _finding(
             kind, each.cluster_id, each.id, message, gpus=gpus, node=node, reservation=each
         )
+
+
+def _why_stuck(reservation: Reservation, now: datetime) -> str | None:
+    name, refusal = reservation.name, reservation.message
+    is_pending = reservation.phase is ReservationPhase.PENDING
+    if is_pending and refusal:
+        return (
+            f"Reservation {name} cannot be placed: {refusal.rstrip('.')}."
+            " Make room, or replace it with a smaller one."
+        )
+    if now - reservation.created_at <= _LONGEST_WAIT:
+        return None
+    if is_pending:
+        return (
+            f"No scheduler has placed reservation {name}. Check that Koordinator runs, under the"
+            " schedulerName in the reservation's template."
+        )
+    if reservation.phase is ReservationPhase.WAITING:
+        return (
+            f"Reservation {name} waits for pods on its node to end. Move them, or replace it with"
+            " one on another node."
+        )
+    return None
 
 
 def of_children(children: Iterable[ManagedCluster]) -> Iterator[Finding]:

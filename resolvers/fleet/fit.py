@@ -38,6 +38,8 @@ Obstacle = tuple[RejectionReason, str | None, float | None]
 
 # Two more things that a node can run out of. No resource can have these names.
 _CARDS, _SHARES = "(whole cards)", "(replicas by shares)"
+# What a demand for whole cards needs of a node that has none to give.
+_NO_CARDS = "(cards that it does not have)"
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect=TaintEffect.NO_SCHEDULE)
 _UNREADY_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 _NOT_READY: Obstacle = (RejectionReason.NOT_READY, None, None)
@@ -96,7 +98,7 @@ class Fit:
 
     def _gpu_need(self, node: Node) -> Amounts:
         demand, layout = self._demand, node.gpu_layout
-        whole = layout and layout.whole_resource
+        whole = layout.whole_resource if layout else None
         if demand.share:
             return {NVIDIA_GPU: demand.gpus, _SHARES: 1}
         if layout is None or whole is None:
@@ -142,16 +144,13 @@ class Fit:
         if name is _SHARES:
             return _share_shortage(self._demand, _open_cards(node))
         if name is _CARDS:
-            whole = (node.gpu_layout and node.gpu_layout.whole_resource) or NVIDIA_GPU
+            whole = (node.gpu_layout.whole_resource if node.gpu_layout else None) or NVIDIA_GPU
             return whole, lack * need[whole] / need[_CARDS]
         return name, shown_amount(name, lack)
 
     def _held_by_others(self, node: Node, name: str) -> int:
         held = [each for each in node.reservations or () if each.uid in node.held]
         return sum(_holding(node, each).get(name, 0) for each in held)
-
-
-_NO_CARDS = "(cards that it does not have)"
 
 
 def _count(need: Amounts, room: Amounts) -> int:

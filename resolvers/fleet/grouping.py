@@ -89,7 +89,8 @@ def group_capacity(
     # Pools and groups are keyed by id, which hashes far faster than the whole record.
     records: dict[str | None, Pool | NodeGroup] = {}
     for cluster in clusters if dimensions else ():
-        nodes, pools = cluster.nodes, []
+        nodes = cluster.nodes
+        pools: list[str | None] = []
         if CapacityDimension.POOL in dimensions:
             nodes, pools = _once_per_pool(cluster, records)
         records |= {group.id: group for group in cluster.groups.values()}
@@ -110,7 +111,7 @@ def _once_per_pool(
 ) -> tuple[list[Node], list[str | None]]:
     pairs = [(node, pool) for node in cluster.nodes for pool in cluster.pools.get(node.name, _NONE)]
     records.update({pool.id: pool for _, pool in pairs if pool})
-    return [node for node, _ in pairs], [pool and pool.id for _, pool in pairs]
+    return [node for node, _ in pairs], [pool.id if pool else None for _, pool in pairs]
 
 
 _NONE: Sequence[Any] = (None,)
@@ -126,9 +127,9 @@ def _keys(
         case CapacityDimension.POOL:
             return pool_ids
         case CapacityDimension.NODE_GROUP:
-            return [(group := groups.get(node.name)) and group.id for node in nodes]
+            return [group.id if (group := groups.get(node.name)) else None for node in nodes]
         case CapacityDimension.GPU_MODEL:
-            return [node.gpu and node.gpu.model for node in nodes]
+            return [node.gpu.model if node.gpu else None for node in nodes]
     field = _FIELDS[dimension]
     return [getattr(node, field) for node in nodes]
 
@@ -174,7 +175,7 @@ class UsageTally:
         for key, pod in zip(keys, pods, strict=True):
             if pod.requests_gpu:
                 node = nodes.get(pod.node_name or "")
-                layout = node and node.gpu_layout
+                layout = node.gpu_layout if node else None
                 self._cards[key].append(cards_requested(pod.amounts, layout, pod.shares))
 
     def keys(self) -> list[tuple[str | None, ...]]:

@@ -54,7 +54,7 @@ def settle(
     return replace(
         node,
         capacity=_capacity(node, names, requested, reserved, room, use),
-        gpu=_node_gpu(node, requested, use and use.cards),
+        gpu=_node_gpu(node, requested, use.cards if use else None),
         pods=pods,
         reservations=reservations,
         room=room,
@@ -66,7 +66,7 @@ def settle(
 
 def on_node(amounts: Amounts, node: Node | None, shares: tuple[CardShare, ...] = ()) -> Resources:
     """A request, with its cards counted as its node hands them out."""
-    cards = cards_requested(amounts, node and node.gpu_layout, shares)
+    cards = cards_requested(amounts, node.gpu_layout if node else None, shares)
     return Resources.of(amounts, _rounded(cards))
 
 

@@ -34,7 +34,7 @@ nodes = pages_of(_node_names)
 @per_cluster
 def capacity(context: Context, cluster: Cluster, parents: Column) -> Column | None:
     snapshot = context.with_nodes(cluster)
-    return snapshot and [snapshot.capacity] * len(parents)
+    return [snapshot.capacity] * len(parents) if snapshot else None
 
 
 async def sources_of(context: Context, cluster: Cluster) -> list[Source]:

@@ -10,18 +10,22 @@ from resolvers.sources.kubeblocks.cloud import scheduling_key
 
 @of_cluster
 async def environment(context: Context, cluster: Cluster) -> Environment | None:
-    return cluster.kubeblocks and await context.loaders.load(cluster.kubeblocks.environment)
+    return (
+        await context.loaders.load(cluster.kubeblocks.environment) if cluster.kubeblocks else None
+    )
 
 
 @of_cluster
 async def nodes(context: Context, cluster: Cluster) -> Column | None:
-    return cluster.kubeblocks and (await context.loaders.load(cluster.kubeblocks.nodes)).nodes
+    return (
+        (await context.loaders.load(cluster.kubeblocks.nodes)).nodes if cluster.kubeblocks else None
+    )
 
 
 @of_cluster
 async def databases(context: Context, cluster: Cluster) -> Column | None:
     cloud = cluster.kubeblocks
-    return cloud and (await context.loaders.load(cloud.databases)).databases
+    return (await context.loaders.load(cloud.databases)).databases if cloud else None
 
 
 reservation = lookup(Context.reservations, "name")

@@ -11,18 +11,18 @@ from resolvers.sources.autoscaler.membership import Match
 
 
 async def pools_of(context: Context, cluster: Cluster) -> PoolList | None:
-    return cluster.pools and await context.loaders.load(cluster.pools.pools)
+    return await context.loaders.load(cluster.pools.pools) if cluster.pools else None
 
 
 async def pools_by_node(
     context: Context, cluster: Cluster
 ) -> Mapping[str, tuple[Pool, ...]] | None:
     pools = await pools_of(context, cluster)
-    return pools and pools.by_node
+    return pools.by_node if pools else None
 
 
 async def groups_of(context: Context, cluster: Cluster) -> GroupList | None:
-    return cluster.autoscaler and await context.loaders.load(cluster.autoscaler.groups)
+    return await context.loaders.load(cluster.autoscaler.groups) if cluster.autoscaler else None
 
 
 async def match_of(context: Context, cluster: Cluster) -> Match | None:
@@ -37,4 +37,4 @@ async def group_by_node(
     context: Context, cluster: Cluster
 ) -> Mapping[str, NodeGroup | UpstreamUnavailable] | None:
     match = await match_of(context, cluster)
-    return match and match.group_by_node
+    return match.group_by_node if match else None

@@ -30,7 +30,7 @@ from resolvers.sources.autoscaler.provider import Provider
 
 async def in_cluster(context: Context, cluster: Cluster) -> Sequence[NodeGroup] | None:
     groups = await groups_of(context, cluster)
-    return groups and groups.groups
+    return groups.groups if groups else None
 
 
 async def page(context: Context, filter: NameFilter | None = None, **paging: Any) -> Page:
@@ -44,7 +44,7 @@ async def page(context: Context, filter: NameFilter | None = None, **paging: Any
 
 async def _by_name(context: Context, cluster: Cluster) -> Mapping[str, NodeGroup] | None:
     groups = await groups_of(context, cluster)
-    return groups and groups.by_name
+    return groups.by_name if groups else None
 
 
 find = finder("group", lookup(_by_name, "name"))
@@ -139,7 +139,7 @@ async def _nodes_to_price(context: Context, cluster: Cluster, groups: Column) ->
 
 @per_cluster
 def currency(_: Context, cluster: Cluster, groups: Column) -> Column | None:
-    return cluster.autoscaler and [cluster.autoscaler.settings.currency] * len(groups)
+    return [cluster.autoscaler.settings.currency] * len(groups) if cluster.autoscaler else None
 
 
 async def _statuses(context: Context, cluster: Cluster) -> Mapping[str, object] | None:
@@ -155,14 +155,14 @@ status = lookup(_statuses, "name")
 
 @of_cluster
 async def autoscaler(_: Context, cluster: Cluster) -> Autoscaler | None:
-    return cluster.autoscaler and Autoscaler(cluster.id)
+    return Autoscaler(cluster.id) if cluster.autoscaler else None
 
 
 @of_cluster
 async def gpu_label(context: Context, cluster: Cluster) -> str | None:
-    return cluster.autoscaler and await context.loaders.load(cluster.autoscaler.gpu_label)
+    return await context.loaders.load(cluster.autoscaler.gpu_label) if cluster.autoscaler else None
 
 
 @of_cluster
 async def gpu_types(context: Context, cluster: Cluster) -> list[str] | None:
-    return cluster.autoscaler and await context.loaders.load(cluster.autoscaler.gpu_types)
+    return await context.loaders.load(cluster.autoscaler.gpu_types) if cluster.autoscaler else None

@@ -27,7 +27,7 @@ class NameFilter:
 
 async def in_cluster(context: Context, cluster: Cluster) -> Sequence[Pool] | None:
     pools = await pools_of(context, cluster)
-    return pools and pools.pools
+    return pools.pools if pools else None
 
 
 async def matching(
@@ -49,7 +49,7 @@ async def page(context: Context, filter: NameFilter | None = None, **paging: Any
 
 async def _by_id(context: Context, cluster: Cluster) -> Mapping[str, Pool] | None:
     pools = await pools_of(context, cluster)
-    return pools and pools.by_id
+    return pools.by_id if pools else None
 
 
 async def _member_names(_context: Context, _cluster: Cluster, pools: Column) -> Column:
@@ -62,7 +62,7 @@ capacity = capacities_of(_member_names)
 
 
 async def available_nodes(context: Context, cluster: Cluster) -> Sequence[AvailableNode] | None:
-    return cluster.pools and (await context.loaders.load(cluster.pools.available)).nodes
+    return (await context.loaders.load(cluster.pools.available)).nodes if cluster.pools else None
 
 
 @per_cluster

@@ -113,7 +113,7 @@ def amounts(part: str) -> Join:
 
 
 def _recounted(resources: Resources, node: Node | None) -> Resources:
-    layout = node and node.gpu_layout
+    layout = node.gpu_layout if node else None
     if layout is None or (resources.gpu and layout.hands_out_whole_cards):
         return resources
     return on_node(resources.amounts, node)

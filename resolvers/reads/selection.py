@@ -48,7 +48,7 @@ class NodeSelection:
 
     async def nodes_of(self, cluster: Cluster) -> Sequence[Node] | None:
         snapshot = self._context.with_nodes(cluster)
-        return snapshot and passing(snapshot.node_list, await self.tests_in(cluster))
+        return passing(snapshot.node_list, await self.tests_in(cluster)) if snapshot else None
 
     async def tests_in(self, cluster: Cluster) -> list[NodeTest]:
         if cluster not in self.clusters:

@@ -122,7 +122,9 @@ def read_reservation(cluster_id: str, name: str, wire: WireReservation) -> Reser
     conditions = read_conditions(status.conditions)
     phase = _phase(status.phase, conditions)
     ttl = None if spec.ttl is None else parse_duration(spec.ttl)
-    inner_reserve = read_node_reserve(metadata.annotations and metadata.annotations.reserve)
+    inner_reserve = read_node_reserve(
+        metadata.annotations.reserve if metadata.annotations else None
+    )
     amounts = _amounts(status, requests, inner_reserve, phase)
     allocatable, allocated, available = (
         [on_node(each, None) for each in amounts] if amounts else (None, None, None)
@@ -197,9 +199,12 @@ def _owner(wire: _Owner) -> ReservationOwner:
         namespace=pod.namespace or (controller and controller.namespace) or None,
         pod_name=pod.name or None,
         pod_uid=pod.uid or None,
-        controller=controller
-        and ControllerRef(controller.api_version, controller.kind, controller.name, controller.uid),
+        controller=_controller(controller) if controller else None,
     )
+
+
+def _controller(wire: _Reference) -> ControllerRef:
+    return ControllerRef(wire.api_version, wire.kind, wire.name, wire.uid)
 
 
 def _selector(wire: _LabelSelector) -> Selector:
