@@ -3,13 +3,16 @@
 import asyncio
 from argparse import Namespace
 
-from gateway.demo import FleetSize, simulate
+from gateway.demo import FleetSize
 from resolvers.errors import SettingsError
 
 _PARTS = ("pods", "pools", "groups", "reservations", "pod_events")
 
 
 def run(arguments: Namespace) -> int:
+    # Not at the top: `fleetgraph demo` imports this module, and runs no simulator itself.
+    from gateway.demo import simulate
+
     size = fleet_size(arguments.nodes, **{part: getattr(arguments, part) for part in _PARTS})
     simulation = simulate(
         size,

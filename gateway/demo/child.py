@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
@@ -14,7 +14,9 @@ from resolvers.errors import SettingsError
 
 
 @contextmanager
-def upstreams_in_child(size: FleetSize, *, seed: int = 0) -> Iterator[dict[str, Any]]:
+def upstreams_in_child(
+    size: FleetSize, *, seed: int = 0, meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[dict[str, Any]]:
     """Yields the gateway's settings. The child ends when its input closes, however that happens."""
     with subprocess.Popen(
         # -P: a folder named `gateway` in the working directory is not ours.
@@ -25,6 +27,7 @@ def upstreams_in_child(size: FleetSize, *, seed: int = 0) -> Iterator[dict[str, 
         # Out of reach of Ctrl-C, so that the gateway has stopped before its upstreams do.
         start_new_session=True,
     ) as child:
+        meanwhile()
         assert child.stdout is not None
         if not (announcement := child.stdout.readline()):
             raise SettingsError(f"the simulated upstreams ended with status {child.wait()}")

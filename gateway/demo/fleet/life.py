@@ -22,7 +22,7 @@ class Life:
         self._store = cluster.store
         self._random = cluster.random
         self._nodes: Sequence[Json] = ()
-        self._reservations = self._store.objects("reservations")
+        self._reservations: Sequence[Json] = ()
         self._names = set(cluster.rooms)
         self._open: set[Room] = set()
         self._for_jobs: list[Room] = []
