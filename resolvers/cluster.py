@@ -66,6 +66,19 @@ class Cluster:
         if settings.kubeblocks:
             self.kubeblocks = KubeBlocksCloud(self.id, settings.kubeblocks, cache)
 
+    def check_sources(self) -> None:
+        """Raises SettingsError. A kubeconfig is never assumed: it may lead to another cluster."""
+        add = "add `kubernetes: {}` for the current kubeconfig context"
+        if self.settings.clusternet.read_children and self.settings.kubernetes is None:
+            problem = f"clusternet.read_children needs the hub's API server; {add}"
+        elif self.mirror or self.fetched:
+            return
+        elif self.child_id:
+            problem = f"it has no source; set clusternet.read_children on its hub, or {add}"
+        else:
+            problem = f"it has no source; {add}, or a pools, autoscaler or kubeblocks block"
+        raise SettingsError(f"cluster {self.name}: {problem}")
+
     @property
     def cluster_id(self) -> str:
         """So that a cluster joins like any record in it."""

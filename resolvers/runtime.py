@@ -9,11 +9,14 @@ from typing import Any, Self
 from resolvers.cache import Cache
 from resolvers.caller import Caller, Grant
 from resolvers.changes import Changes
+from resolvers.children import Children
 from resolvers.cluster import Cluster, Fetched
 from resolvers.errors import UpstreamError
 from resolvers.fleet.source import Source, SourceState
 from resolvers.settings import FleetSettings
 from resolvers.sources.bacalhau.orchestrator import Orchestrator
+from resolvers.sources.kubernetes.mirror import Mirror
+from resolvers.sources.kubernetes.reflector import Api
 from resolvers.writes.running import RunningWrites
 
 log = logging.getLogger("fleetgraph.fleet")
@@ -37,8 +40,11 @@ class Fleet:
         orchestrators = (Orchestrator(each, self.cache) for each in settings.bacalhau)
         self.orchestrators = {o.name: o for o in sorted(orchestrators, key=lambda o: f"{o.name}/")}
         self.configured = [
-            Cluster.configured(each, self.cache, self.changes.notify) for each in settings.clusters
+            Cluster.configured(each, self.cache, self._mirror_changed) for each in settings.clusters
         ]
+        self.children = Children(self)
+        for cluster in self.configured:
+            cluster.check_sources()
         self.set_clusters(self.configured)
         self._tasks: set[asyncio.Task[None]] = set()
         self._exits = AsyncExitStack()
@@ -74,6 +80,10 @@ class Fleet:
         task.add_done_callback(self._finished)
         return task
 
+    async def follow(self, mirror: Mirror, api: Api) -> None:
+        """Keeps a configured cluster's mirror current, or a child's, until cancelled."""
+        await mirror.follow(api, self.settings.mirror)
+
     async def __aenter__(self) -> Self:
         await self._exits.enter_async_context(self.cache)
         for cluster in self.configured:
@@ -95,10 +105,14 @@ class Fleet:
 
     async def _mirror(self, cluster: Cluster) -> None:
         if cluster.mirror and cluster.client:
-            await cluster.mirror.follow(cluster.client, self.settings.mirror)
+            await self.follow(cluster.mirror, cluster.client)
         elif cluster.mirror and cluster.saved:
             saved, cluster.saved = cluster.saved, None
             await cluster.mirror.load(saved)
+
+    def _mirror_changed(self) -> None:
+        self.children.update()
+        self.changes.notify()
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

@@ -1,0 +1,1 @@
+"""Clusternet children, reached through their hub."""
