@@ -21,7 +21,8 @@ _LONGEST_QUERY = 32 * 1024
 class PersistedQueries:
     def __init__(self, cache: Cache) -> None:
         self._known: BoundedCache[str, str] = BoundedCache(MOST_QUERIES)
-        self._shared = cache.store("queries", _TTL, MOST_QUERIES) if cache.shared else None
+        store = cache.store("queries", ttl=_TTL, max_entries=MOST_QUERIES)
+        self._shared = store if cache.shared else None
 
     async def resolve(self, extension: object, text: str | None) -> str:
         wanted = _hash_in(extension)
