@@ -3,18 +3,21 @@
 import asyncio
 import logging
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import aclosing
+from operator import attrgetter
 from typing import NamedTuple
-
-from resolvers.runtime import Fleet
 
 from gateway.access.issuer_keys import IssuerKeys
 from gateway.settings import Settings, load_settings
 from gateway.settings.auth import OidcSettings
 from gateway.telemetry.logs import printable
 from resolvers.cache import Cache
+from resolvers.cluster import Fetched
 from resolvers.errors import UpstreamError
-from resolvers.fleet.source import Source
+from resolvers.runtime import Fleet
+from resolvers.sources.bacalhau.agent import Agent
+from resolvers.sources.bacalhau.orchestrator import Orchestrator
 
 _GOOD = ("FRESH", "OK")
 
@@ -36,27 +39,63 @@ def run(arguments: Namespace) -> int:
 
 
 async def _try_everything(settings: Settings) -> list[_Row]:
-    fleet = Fleet(settings)
-    async with fleet:
+    # Without Redis, or another replica's answers would stand in for the upstreams' own.
+    async with Fleet(settings.model_copy(update={"redis": None})) as fleet:
+        adapters = [adapter for cluster in fleet.configured for adapter in cluster.fetched]
+        orchestrators = fleet.orchestrators.values()
+        fetched = await asyncio.gather(
+            *map(_try_fetched, [*adapters, *orchestrators]),
+            *(_try_agent(each.name, a) for each in orchestrators for a in each.agents.values()),
+        )
         await fleet.wait_until_loaded()
-        rows = [_source_row(source) for source in fleet.sources()]
-        if settings.redis:
-            rows.append(await _try_redis(fleet.cache))
+        rows = sorted([*fetched, *_mirrored_rows(fleet)], key=attrgetter("name"))
+    if settings.redis:
+        rows.append(await _try_redis(settings))
     if settings.auth and settings.auth.oidc:
         rows.append(await _try_issuer(settings.auth.oidc))
     return rows
 
 
-def _source_row(source: Source) -> _Row:
-    return _Row(source.id.removeprefix("source:"), source.state.value, source.message, source.cure)
+def _mirrored_rows(fleet: Fleet) -> Iterator[_Row]:
+    for cluster in fleet.clusters.values():
+        # A child's id is a UUID, so it goes by its hub and its name.
+        name = cluster.id if cluster.scope == cluster.id else f"{cluster.scope}/{cluster.name}"
+        for source in cluster.mirror.snapshot.sources.values() if cluster.mirror else ():
+            state, kind = source.state.value, source.kind.value.lower()
+            yield _Row(f"{name}/{kind}", state, source.message, source.cure)
+    for child_id, error in fleet.children.skipped.items():
+        yield _Row(f"{child_id}/child", "SKIPPED", str(error), error.cure)
 
 
-async def _try_redis(cache: Cache) -> _Row:
+async def _try_fetched(adapter: Fetched | Orchestrator) -> _Row:
+    name = adapter.source.id.removeprefix("source:")
     try:
-        await cache.check_redis()
+        await adapter.probe()
     except UpstreamError as error:
-        return _Row("redis", "UNAVAILABLE", str(error), error.cure)
+        return _failed(name, error)
+    return _Row(name, "FRESH")
+
+
+async def _try_agent(orchestrator: str, agent: Agent) -> _Row:
+    name = f"{orchestrator}/agent/{agent.address}"
+    try:
+        config = await agent.fetch_config()
+    except UpstreamError as error:
+        return _failed(name, error)
+    return _Row(name, "OK", f"node {config.node_name}")
+
+
+async def _try_redis(settings: Settings) -> _Row:
+    try:
+        async with Cache(settings.redis, settings.cache, lambda: None) as cache:
+            await cache.check_redis()
+    except UpstreamError as error:
+        return _failed("redis", error)
     return _Row("redis", "OK")
+
+
+def _failed(name: str, error: UpstreamError) -> _Row:
+    return _Row(name, "UNAVAILABLE", str(error), error.cure)
 
 
 async def _try_issuer(settings: OidcSettings) -> _Row:

@@ -13,9 +13,12 @@ from urllib.parse import quote
 
 import httpx
 import msgspec
+from socksio import SOCKSError
 
 from resolvers.errors import SettingsError, UpstreamError
 from resolvers.fleet.source import SourceKind
+from resolvers.sources.kubernetes.kubeconfig import Server
+from resolvers.sources.kubernetes.route import find_proxy
 from resolvers.telemetry import upstream_call
 from resolvers.text_files import read_text
 
@@ -70,12 +73,16 @@ class RestClient:
         except httpx.InvalidURL:
             raise SettingsError(f"the {kind.value.lower()} url of {scope} is not valid") from None
         self._host = url.netloc.decode()
+        # By the rules of Kubernetes clients: httpx's own would send loopback to the proxy too.
+        proxy = find_proxy(Server(server=base_url))
         self._client = httpx.AsyncClient(
             # httpx logs URLs, so a password in this one moves to a header.
             base_url=url.copy_with(userinfo=b""),
             auth=auth or (httpx.BasicAuth(url.username, url.password) if url.userinfo else None),
             headers={"Accept": "application/json", "User-Agent": "fleetgraph", **(headers or {})},
             verify=_trusting(cacert) if cacert else _default_trust(),
+            proxy=proxy,
+            trust_env=False,
             timeout=None,
         )
 
@@ -107,7 +114,7 @@ class RestClient:
                         cure="check that the upstream is running and that no firewall is between",
                         maybe_applied=True,
                     ) from None
-                except (httpx.HTTPError, OSError) as error:
+                except (httpx.HTTPError, OSError, SOCKSError) as error:
                     raise _transport_failure(error, call, self._host) from None
 
     async def json(

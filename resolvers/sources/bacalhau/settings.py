@@ -2,9 +2,10 @@
 
 from typing import Self
 
-from pydantic import SecretStr, model_validator
+from pydantic import SecretStr, field_validator, model_validator
 
 from resolvers.configuration import HttpUrl, LocalPath, ScopeName, SettingsBlock
+from resolvers.sources.tokens import clean_token
 
 
 class BacalhauSettings(SettingsBlock):
@@ -18,6 +19,8 @@ class BacalhauSettings(SettingsBlock):
     agents: tuple[HttpUrl, ...] = ()
     # Sent to the agents in place of the orchestrator's credentials, which may allow writes.
     agent_token: SecretStr | None = None
+
+    _clean = field_validator("token", "agent_token")(clean_token)
 
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:

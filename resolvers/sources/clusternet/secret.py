@@ -3,8 +3,8 @@
 import msgspec
 
 from resolvers.errors import UpstreamError
-from resolvers.sources.clusternet.settings import is_token
 from resolvers.sources.kubernetes.client import KubernetesClient
+from resolvers.sources.tokens import is_token
 
 _NAME = "child-cluster-deployer"
 _OR_CONFIGURE = "or give the child's token in the hub's clusternet.child_tokens"

@@ -6,11 +6,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from resolvers.configuration import SettingsBlock
-
-
-def is_token(text: str) -> bool:
-    """Whether it can travel in a header."""
-    return bool(text) and text.isascii() and text.isprintable()
+from resolvers.sources.tokens import is_token
 
 
 def _check_tokens(tokens: dict[str, SecretStr]) -> dict[str, SecretStr]:

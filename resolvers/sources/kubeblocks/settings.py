@@ -2,9 +2,10 @@
 
 from typing import Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from resolvers.configuration import HttpUrl, LocalPath, SettingsBlock
+from resolvers.sources.tokens import clean_token
 
 
 class KubeBlocksSettings(SettingsBlock):
@@ -15,6 +16,8 @@ class KubeBlocksSettings(SettingsBlock):
     secret_key: SecretStr | None = None
     token: SecretStr | None = None
     cacert: LocalPath | None = None
+
+    _clean = field_validator("access_key", "secret_key", "token")(clean_token)
 
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:
