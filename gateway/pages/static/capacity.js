@@ -1,0 +1,78 @@
+// The totals and the bars.
+
+import { byId, fill, h } from "./dom.js";
+import { amount, byName, bytes, count, number, RESOURCES, UNKNOWN } from "./format.js";
+
+// Together these are the total, plus what is overcommitted.
+const PARTS = ["requested", "reserved", "unavailable", "free"];
+
+export function showCapacity({ byModel, byCluster, clusters }, resource) {
+  showTotals(byCluster, clusters);
+  const models = byModel?.groups.map((group) => ({ ...group, name: group.gpuModel ?? "Unnamed" }));
+  const groups = new Map(byCluster?.groups.map((group) => [group.cluster?.id, group]));
+  const unread = new Set(byCluster?.degradedSources.map((source) => source.cluster?.id));
+  const rows = clusters?.map(({ id, name }) => ({
+    name,
+    nodeCount: byCluster && !unread.has(id) ? 0 : null,
+    ...groups.get(id),
+  }));
+  const noModels = byCluster && !unread.size ? "No node has a GPU." : "No GPUs are known.";
+  fill(
+    byId("bars"),
+    table("By GPU model", models ?? [], resource, noModels),
+    table("By cluster", rows ?? [], resource, "There is no cluster to show."),
+  );
+}
+
+function showTotals(report, clusters) {
+  const { free, total, freeWholeGpus } = report?.overall ?? {};
+  const isPartial = report?.degradedSources.some(({ state }) => state !== "STALE");
+  const outOf = (text) => text !== UNKNOWN && `of ${text}`;
+  const tile = (name, value, note) =>
+    h("div", h("dt", name), h("dd", h(value === UNKNOWN ? "b.quiet" : "b", value), " ", note));
+  const nodesNote = isPartial ? "that could be read" : clusters && `in ${count(clusters.length, "cluster")}`;
+  fill(
+    byId("totals"),
+    tile("Free GPUs", number(free?.gpu), outOf(number(total?.gpu))),
+    tile("Whole GPUs free", number(freeWholeGpus), freeWholeGpus != null && "with no share taken"),
+    tile("Free cores", number(free?.cpu), outOf(number(total?.cpu))),
+    tile("Free memory", bytes(free?.memory), outOf(bytes(total?.memory))),
+    tile("Nodes", number(total && report.nodeCount), total && nodesNote),
+  );
+}
+
+function table(title, rows, resource, whenEmpty) {
+  const size = (row) => row.capacity?.total[resource] ?? -1;
+  rows.sort((a, b) => size(b) - size(a) || byName(a.name, b.name));
+  const head = h("tr", h("th", { colspan: 2 }, title), h("th", { colspan: 2 }, `Free ${RESOURCES[resource]}`));
+  const body = rows.map(({ name, nodeCount, capacity }) => {
+    const title = nodeCount == null ? name : `${name}: ${count(nodeCount, "node")}`;
+    const label = h("th", { scope: "row", title }, name);
+    return nodeCount === 0
+      ? h("tr", label, h("td.quiet", { colspan: 3 }, "no nodes"))
+      : barRow(label, capacity, resource);
+  });
+  const empty = h("tr", h("td.quiet", { colspan: 4 }, whenEmpty));
+  return h("table.bars", h("thead", head), h("tbody", body.length ? body : empty));
+}
+
+export function barRow(label, capacity, resource) {
+  const [free, total] = [capacity?.free?.[resource], capacity?.total[resource]];
+  return h(
+    "tr",
+    label,
+    h("td.track", bar(capacity, resource)),
+    h(free == null ? "td.figure.quiet" : "td.figure", amount(resource, free)),
+    h("td.quiet", total != null && `of ${amount(resource, total)}`),
+  );
+}
+
+function bar(capacity, resource) {
+  const of = (part) => capacity?.[part]?.[resource];
+  if (PARTS.some((part) => of(part) == null)) return h("div.bar", { "data-state": "unknown" });
+  const named = [...PARTS, "overcommitted"].filter(of);
+  const title = named.map((part) => `${amount(resource, of(part))} ${part}`).join(", ") || "none";
+  const whole = PARTS.reduce((sum, part) => sum + of(part), 0);
+  const piece = (part) => h(`i.${part}`, { style: { width: `${(100 * of(part)) / whole}%` } });
+  return h("div.bar", { role: "img", title }, PARTS.filter(of).map(piece));
+}

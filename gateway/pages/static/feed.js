@@ -1,0 +1,75 @@
+// Keeps operations running, and tries again when they fail.
+
+import { ask, dataOf, subscribe } from "./api.js";
+import { operations } from "./documents.js";
+import { authorization } from "./token.js";
+
+const LONGEST_RETRY_MS = 8000;
+
+/** Runs one operation of overview.graphql. */
+export function run(operationName, variables, signal) {
+  const request = { query: operations, operationName, variables };
+  return ask(request, { headers: authorization(), signal });
+}
+
+/** The data of a subscription's events. */
+export async function* pushed(operationName, signal) {
+  const request = { query: operations, operationName };
+  for await (const response of subscribe(request, { headers: authorization(), signal })) {
+    yield dataOf(response);
+  }
+  throw new Error("The gateway ended the subscription.");
+}
+
+/** A query that is repeated every `longest` ms, or as soon as `shortest` after `hurry()`. */
+export class Poll {
+  #hurried = new AbortController();
+
+  constructor(operationName, { shortest, longest }) {
+    Object.assign(this, { operationName, shortest, longest });
+  }
+
+  hurry() {
+    this.#hurried.abort();
+  }
+
+  async *answers(signal) {
+    while (!signal.aborted) {
+      this.#hurried = new AbortController();
+      const response = await run(this.operationName, null, signal);
+      yield { ...dataOf(response), errors: response.errors };
+      await pause(this.shortest, signal);
+      await pause(this.longest - this.shortest, AbortSignal.any([signal, this.#hurried.signal]));
+    }
+  }
+}
+
+/** Shows what `open` yields until the signal aborts. `report` is given each error, or null. */
+export async function follow(open, show, report, signal) {
+  for (let failures = 0; !signal.aborted; failures++) {
+    try {
+      for await (const data of open(signal)) {
+        if (signal.aborted) return;
+        show(data);
+        report(null);
+        failures = 0;
+      }
+    } catch (error) {
+      if (!signal.aborted) report(error);
+    }
+    // At random, so that the viewers of a restarted gateway do not all return at once.
+    await pause(Math.min(500 * 2 ** failures, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2), signal);
+  }
+}
+
+function pause(ms, signal) {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal.aborted ? 0 : ms);
+    signal.addEventListener("abort", end);
+  });
+}

@@ -1,0 +1,38 @@
+// In the API, unknown is null. Here it is the word, and never a zero.
+
+export const UNKNOWN = "unknown";
+export const RESOURCES = { gpu: "GPUs", cpu: "cores", memory: "memory" };
+
+const tenths = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const small = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+export function number(value) {
+  if (value == null) return UNKNOWN;
+  // Rounded up, 7.96 free GPUs would look like room for a job of eight.
+  return value < 1 ? small.format(value) : tenths.format(Math.floor(value * 10 + 1e-6) / 10);
+}
+
+export function bytes(value) {
+  if (value == null) return UNKNOWN;
+  const power = Math.min(Math.floor(Math.log2(value || 1) / 10), UNITS.length - 1);
+  return `${number(value / 1024 ** power)} ${UNITS[power]}`;
+}
+
+export const amount = (resource, value) => (resource === "memory" ? bytes(value) : number(value));
+
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
+export const price = (value, currency) => `${cents.format(value)} ${currency ?? ""}`.trim();
+
+export function time(moment) {
+  const date = new Date(moment);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return isToday ? date.toLocaleTimeString() : date.toLocaleString();
+}
+
+/** For an enum value: NOT_READY is "not ready". */
+export const words = (name) => name.toLowerCase().replaceAll("_", " ");
