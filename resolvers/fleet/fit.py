@@ -132,7 +132,7 @@ class Fit:
         for name, amount in need.items():
             left = room.get(name, 0)
             if left < amount:
-                subject, missing = self._shortage(node, name, amount - max(left, 0), need)
+                subject, missing = self._shortage(node, name, amount - left, need)
                 is_held = node.held and left + self._held_by_others(node, name) >= amount
                 reason = RejectionReason.RESERVED if is_held else RejectionReason.INSUFFICIENT
                 found[subject] = (reason, subject, missing)

@@ -71,7 +71,8 @@ async def capacity(
         nodes=flatten(each.nodes for each in clusters.values()),
         groups=group_capacity(clusters.values(), group_by),
         degraded_sources=selection.degraded(),
-        is_unknown=not clusters,
+        # A filter that rules out every cluster has a known answer: nothing.
+        is_unknown=not clusters and bool(selection.clusters or not context.clusters),
     )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import json
 import os
@@ -15,16 +16,20 @@ import yaml
 
 from gateway import Settings, create_app
 from gateway.server import Server, listen, url_of
+from schema import build_schema
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "gateway"]
+_schema = functools.cache(build_schema)
 
 
 class Gateway:
-    def __init__(self, url):
+    def __init__(self, url, transport=None):
         self.url = url
         # Plain HTTP on loopback: loading certificate authorities would take 50 ms for nothing.
-        self.client = httpx.AsyncClient(base_url=url, timeout=60, trust_env=False, verify=False)
+        self.client = httpx.AsyncClient(
+            base_url=url, timeout=60, trust_env=False, verify=False, transport=transport
+        )
 
     async def post(self, text, variables=None, token=None, **headers):
         """The HTTP response. In header names, `_` stands for `-`."""
@@ -50,7 +55,7 @@ class Gateway:
 async def running_gateway(settings, *, loaded=True, schema=None):
     """On a free loopback port, on the test's own event loop. Has `.fleet` and `.app`."""
     settings = Settings.model_validate(_on_a_free_port(settings))
-    app = create_app(settings, schema=schema)
+    app = create_app(settings, schema=schema or _schema(prefix=settings.federation.prefix))
     server = Server(app, settings)
     finished = asyncio.Event()
     server.capture_signals, server.main_loop = contextlib.nullcontext, finished.wait
@@ -67,6 +72,16 @@ async def running_gateway(settings, *, loaded=True, schema=None):
             await gateway.client.aclose()
             finished.set()
             await serving
+
+
+@contextlib.asynccontextmanager
+async def gateway_without_socket(settings):
+    """Quicker to start and stop, for tests of answers alone."""
+    app = create_app(Settings.model_validate(settings), schema=_schema(prefix=""))
+    gateway = Gateway("http://localhost", httpx.ASGITransport(app))
+    async with app.router.lifespan_context(app), gateway.client:
+        await asyncio.wait_for(app.state.fleet.wait_until_loaded(), 60)
+        yield gateway
 
 
 @contextlib.asynccontextmanager
