@@ -1,0 +1,86 @@
+"""Ours alone: capacity and placement while pods come and go, on three sizes of fleet."""
+
+from dataclasses import replace
+
+from bench import wrk
+from bench.options import MOST_GROWTH, Options, describe
+from bench.processes import Failure, Json, gateway, simulator
+from bench.tables import at_most, print_table, progress
+from bench.workloads import page
+from gateway.demo import FleetSize
+
+_POD_EVENTS = 50
+# Longer than the time between snapshots, so that no request finds another's work done.
+_PAUSE_MS = 110
+_FEWER_PODS = 5
+# Five times the pods would cost five times as much if a report read them. This allows for noise.
+_MOST_GROWTH_WITH_PODS = 1.5
+
+_CAPACITY = """{ capacity(groupBy: %s) { nodeCount groups {
+  cluster { id } pool { name } gpuModel nodeCount freeGpuBlocks { gpus nodeCount }
+  capacity { allocatable { cpu memory gpu } free { cpu memory gpu } freeWholeGpus }
+} } }"""
+_PLACEMENT = """{ placement(input: %s) { fits options {
+  cluster { id } fits maxReplicas assignments { node { id } replicas }
+  rejections { reason subject nodeCount nearest { node { id } missing } }
+  scaleUp { nodeGroup { id } nodesToAdd hourlyPrice }
+} } }"""
+_WHOLE_NODES = '{replicas: 4, requests: {gpus: 8, cpu: 32, memory: "256Gi"}}'
+_SHARES = '{replicas: 16, requests: {gpus: 1, gpuMemory: "10Gi", cpu: 2}}'
+
+# By name: the request, and the most milliseconds that its median may take.
+QUERIES: dict[str, tuple[Json, int | None]] = {
+    "`capacity` by cluster and GPU model": ({"query": _CAPACITY % "[CLUSTER, GPU_MODEL]"}, 20),
+    "`capacity` by pool": ({"query": _CAPACITY % "[POOL]"}, 20),
+    "`placement` of 8-GPU pods": ({"query": _PLACEMENT % _WHOLE_NODES}, 50),
+    "`placement` of GPU shares": ({"query": _PLACEMENT % _SHARES}, 50),
+    "table of all nodes": (page(), None),
+}
+
+
+async def run(options: Options) -> None:
+    fewer_pods = replace(options.full, pods=options.full.pods // _FEWER_PODS)
+    sizes = (options.full, fewer_pods, options.tenth)
+    full, fewer, tenth = [await _measure(size, options) for size in sizes]
+    print_table(
+        f"One client, under {_POD_EVENTS} pod events a second",
+        ["Query", "Fleet", "p50 ms", "p99 ms"],
+        (
+            [name, describe(size), _p50(loads[name], loads is full and target), loads[name].p99]
+            for name, (_, target) in QUERIES.items()
+            for size, loads in zip(sizes, (full, fewer, tenth), strict=True)
+        ),
+    )
+    print_table(
+        "Growth of p50",
+        ["Query", f"With {_FEWER_PODS} times the pods", "With 10 times the fleet"],
+        (
+            [
+                name,
+                at_most(full[name].p50 / fewer[name].p50, _MOST_GROWTH_WITH_PODS, "×"),
+                at_most(full[name].p50 / tenth[name].p50, MOST_GROWTH, "×"),
+            ]
+            for name in QUERIES
+        ),
+    )
+
+
+def _p50(load: wrk.Load, target: int | None) -> object:
+    return at_most(load.p50, target) if target else load.p50
+
+
+async def _measure(size: FleetSize, options: Options) -> dict[str, wrk.Load]:
+    progress(f"reports on {describe(size)}")
+    loads = {}
+    moving = replace(size, pod_events=_POD_EVENTS)
+    async with simulator(moving) as settings, gateway(settings) as ours:
+        for name, (body, _) in QUERIES.items():
+            await ours.warm_up(body)
+            errors = await ours.errors_sent()
+            loads[name] = await wrk.load(
+                ours, [body], seconds=2 * options.seconds, connections=1, pause_ms=_PAUSE_MS
+            )
+            # These answers change, so their length cannot tell whether they were right.
+            if await ours.errors_sent() != errors:
+                raise Failure(f"{name} was answered with errors")
+    return loads
