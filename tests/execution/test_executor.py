@@ -47,7 +47,8 @@ async def test_generated_operations_match_the_stock_executor(monkeypatch, abando
         monkeypatch.setattr(run, "LONGEST_COLUMN", 5000 if seed % 5 else 7)
         monkeypatch.setattr(allowance, "SLICE_SECONDS", 0.01 if seed % 7 else 0.0002)
         text, variables = OperationWriter(schema._schema, Random(seed), samples, depth=3).query()
-        met += await assert_executors_agree(schema, text, variables, dict, plain=seed % 2 == 0)
+        plain = seed % 2 == 0
+        met += await assert_executors_agree(schema, parse(text), variables, dict, plain=plain)
     assert min(met[kind] for kind in ("sound", "failed", "propagated", "large")) >= 10, met
 
 
@@ -65,7 +66,8 @@ async def test_strawberry_gets_dicts_and_execute_sync_never_pauses(monkeypatch):
 
 
 async def test_introspection_matches_the_stock_executor():
-    met = await assert_executors_agree(LIBRARY, get_introspection_query(), {}, dict, plain=False)
+    document = parse(get_introspection_query())
+    met = await assert_executors_agree(LIBRARY, document, {}, dict, plain=False)
     assert met["sound"] and met["large"]
 
 

@@ -117,9 +117,8 @@ def nulled_place(data, path):
     return path
 
 
-async def assert_executors_agree(schema, text, variables, new_context, *, plain):
+async def assert_executors_agree(schema, document, variables, new_context, *, plain):
     """Returns counts of what the operation met, so that a caller can tell it was not trivial."""
-    document = graphql.parse(text)
     assert graphql.validate(schema._schema, document) == []
 
     async def stock(executor_class):
