@@ -32,6 +32,8 @@ def described_requests(description):
 
 
 def random_pod(chance, name, node_name):
+    """Without pod-level resources, which the scheduler counts and kubectl 1.34 does not."""
+
     def some_container(name, **options):
         cpu = chance.choice([None, "100m", "0.5", "1.5", "4", "333m"])
         memory = chance.choice([None, "1.5Gi", "129e6", "512M", "2052371Ki", "64Gi"])
@@ -46,8 +48,6 @@ def random_pod(chance, name, node_name):
     }
     if chance.random() < 0.3:
         spec["overhead"] = {"cpu": "250m", "memory": "120Mi"}
-    if chance.random() < 0.2:
-        spec["resources"] = {"requests": {"cpu": "25", "memory": "400Gi"}}
     if chance.random() < 0.2:
         spec["containers"].append(container("limited") | {"resources": {"limits": {"cpu": "1"}}})
     phase = chance.choice(["Running", "Running", "Pending", "Succeeded", "Failed"])

@@ -90,7 +90,7 @@ async def test_crds_installed_later_are_picked_up(bare_server):
         listed = {"items": [{"name": name} for name in names]}
         return await gateway.data(CUSTOM) == {"reservations": listed, "managedClusters": listed}
 
-    async with gateway_over(bare_server.settings) as gateway:
+    async with gateway_over(bare_server.settings, mirror={"watch_timeout": 1}) as gateway:
         assert await shows([])
         await asyncio.to_thread(bare_server.install_crds)
         await asyncio.to_thread(bare_server.create, reservation("a", cpu=1), managed_cluster("a"))

@@ -127,7 +127,7 @@ async def test_an_expired_plugin_token_is_replaced_unasked(cluster, connect, plu
     async with connect(plugin.user(lasting(-1), lasting(1))) as gateway:
         await until_nodes_are(gateway, ["only"])
         for _ in range(2):
-            client = next(iter(gateway.fleet.clusters.values())).mirror.client
+            client = gateway.fleet.clusters["test"].client
             await client.request("GET", "/version", call="version")
     assert len(plugin.runs) == 2
 

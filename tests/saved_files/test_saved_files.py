@@ -92,6 +92,11 @@ async def test_nodes_saved_without_pods_have_unknown_requests(tmp_path):
     assert saved["capacity"] == {"total": {"gpu": 8}, "requested": None}
 
 
+async def test_an_empty_list_of_pods_means_that_nothing_is_requested(tmp_path):
+    [saved] = await nodes_in(save(tmp_path, [as_json([NODE, typed_list(POD) | {"items": []}])]))
+    assert saved["capacity"]["requested"] == {"gpu": 0}
+
+
 async def test_the_data_is_as_old_as_the_oldest_file(tmp_path):
     files = save(tmp_path, FORMS["typed lists"])
     os.utime(files[1], (0, datetime(2025, 1, 2, tzinfo=UTC).timestamp()))
@@ -119,7 +124,7 @@ async def test_an_unreadable_file_is_named_with_the_place(tmp_path, expected):
     files = save(tmp_path, [as_json(BOTH), BAD[expected]])
     with pytest.raises(SettingsError) as caught:
         await nodes_in(files)
-    assert str(caught.value).startswith(files[1] + expected)
+    assert str(caught.value).startswith(f"cluster test: {files[1]}{expected}")
 
 
 async def test_what_kubectl_saves_reads_like_the_live_cluster(api_server, tmp_path):

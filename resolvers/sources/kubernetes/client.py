@@ -27,6 +27,7 @@ from resolvers.sources.kubernetes.kubeconfig import find_access
 from resolvers.sources.kubernetes.lines import LineSplitter
 from resolvers.sources.kubernetes.route import find_proxy, server_url
 from resolvers.sources.kubernetes.settings import KubernetesSettings
+from resolvers.sources.kubernetes.tls import read_authority
 from resolvers.telemetry import upstream_call
 
 __all__ = ["ApiError", "KubernetesClient", "connect"]
@@ -53,6 +54,8 @@ class _Target:
     headers: list[tuple[str, str]] = field(repr=False)
     compressed: bool
     max_reply_bytes: int
+    # Inside their pods all clusters have the same address; only this tells them apart.
+    authority: str = field(repr=False)
     is_child: bool = False
 
 
@@ -92,6 +95,7 @@ def connect(
             headers=impersonation_headers(access.user),
             compressed=not server.disable_compression,
             max_reply_bytes=max_reply_bytes,
+            authority=server.tls_server_name + read_authority(server),
         )
         return KubernetesClient(cluster_id, target, Credentials(server, access.user))
     except SettingsError as error:
@@ -104,6 +108,12 @@ class KubernetesClient:
         self._target = target
         self._credentials = credentials
         self._pool: tuple[ssl.SSLContext, httpx.AsyncHTTPTransport] | None = None
+
+    @property
+    def identity(self) -> str:
+        """Tells this server from any other. It holds no credential."""
+        target = self._target
+        return f"{target.url} {target.proxy and target.proxy.netloc!r} {target.authority}"
 
     async def request(
         self,

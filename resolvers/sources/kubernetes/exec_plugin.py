@@ -43,11 +43,17 @@ async def run_plugin(plugin: Exec, server: Server) -> Issued:
         raise _failure(plugin, f"did not finish in {_TIMEOUT:g} s") from None
     finally:
         if process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
+            await _kill(process)
     if process.returncode:
         raise _failure(plugin, f"exited with status {process.returncode}", _last_words(complaints))
     return _read_output(plugin, output)
+
+
+async def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError, TimeoutError):
+        process.kill()
+        async with asyncio.timeout(1):  # Its own children may hold the pipes open.
+            await process.wait()
 
 
 async def _start(plugin: Exec, server: Server) -> asyncio.subprocess.Process:

@@ -1,6 +1,7 @@
 """Turns what went wrong with a call into an error that names the cause and the cure."""
 
 import os
+import re
 import ssl
 from collections.abc import Iterable, Iterator
 
@@ -57,13 +58,14 @@ class ApiError(UpstreamError):
 
 
 def _read_status(body: bytes, secrets: Iterable[str]) -> _Status:
+    try:
+        status = msgspec.json.decode(body, type=_Status)
+    except (ValueError, RecursionError):
+        return _Status()
     # A refused impersonation quotes the value, which for a Clusternet child is its token.
     for secret in secrets:
-        body = body.replace(secret.encode(), b"[hidden]")
-    try:
-        return msgspec.json.decode(body, type=_Status)
-    except ValueError:
-        return _Status()
+        status.message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[hidden]", status.message)
+    return status
 
 
 def _describe_other(response: httpx.Response) -> str:

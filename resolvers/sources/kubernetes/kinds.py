@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Generic
 
 import msgspec
@@ -31,6 +32,8 @@ class Kind(Generic[Record]):
     decoder: "msgspec.json.Decoder[Any]"
     # From the cluster's id and an object's metadata.
     key: Callable[[str, Metadata], str]
+    # The same key, from a record.
+    key_of: Callable[[Record], str]
     # From the cluster's id, the key and the decoded object. None leaves it out, quietly.
     read: Callable[[str, str, Any], Record | None]
     params: Mapping[str, str] = field(default_factory=dict)
@@ -51,6 +54,7 @@ NODES = Kind(
     Node,
     msgspec.json.Decoder(WireNode),
     lambda _cluster, meta: meta.name,
+    attrgetter("name"),
     read_node,
 )
 PODS = Kind(
@@ -60,6 +64,7 @@ PODS = Kind(
     Pod,
     msgspec.json.Decoder(WirePod),
     lambda cluster, meta: make_id("pod", cluster, f"{meta.namespace or 'default'}/{meta.name}"),
+    attrgetter("id"),
     read_pod,
     {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"},
 )
@@ -70,6 +75,7 @@ RESERVATIONS = Kind(
     Reservation,
     msgspec.json.Decoder(WireReservation),
     lambda _cluster, meta: meta.name,
+    attrgetter("name"),
     read_reservation,
 )
 MANAGED_CLUSTERS = Kind(
@@ -79,5 +85,6 @@ MANAGED_CLUSTERS = Kind(
     ManagedCluster,
     msgspec.json.Decoder(WireManagedCluster),
     lambda _cluster, meta: f"{meta.namespace}/{meta.name}",
+    lambda record: f"{record.namespace}/{record.name}",
     read_managed_cluster,
 )

@@ -2,14 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from resolvers.cache import Cache
 from resolvers.errors import UpstreamError
 from resolvers.fleet.inventory import Inventory, Observed, Record
 from resolvers.fleet.snapshot import Snapshot
 from resolvers.fleet.source import Source, SourceKind, SourceState, source_id
+from resolvers.sources.kubernetes.checkpoint import Checkpoint
 from resolvers.sources.kubernetes.kinds import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS, Kind
 from resolvers.sources.kubernetes.reflector import Api, Reflector
 from resolvers.sources.kubernetes.saved import SavedObjects
@@ -19,6 +21,7 @@ from resolvers.sources.kubernetes.table import Listing, Table
 _PUBLISH_SECONDS = 0.1
 # About 10 ms of work, after which other tasks get a turn.
 _NODES_A_TURN = 100
+_PODS_A_SLICE, _OTHERS_A_SLICE = 1000, 200
 _WITH_DATA = (SourceState.FRESH, SourceState.STALE)
 
 
@@ -40,28 +43,48 @@ class Mirror:
         self.tables += [self.managed] if hub else []
         self.managed.absent = not hub
         self.snapshot = Snapshot(sources=self._sources())
+        # The snapshot is a checkpoint that the API server has neither confirmed nor failed to.
+        self.resuming = False
 
     def _table(self, kind: Kind[Record], store: Observed[Record]) -> Table[Record]:
         return Table(self.cluster_id, kind, store, self._changing, self._changed.set)
 
-    async def follow(self, api: Api, settings: MirrorSettings) -> None:
-        """Runs until cancelled."""
-        async with asyncio.TaskGroup() as tasks:
+    async def follow(self, api: Api, settings: MirrorSettings, cache: Cache | None = None) -> None:
+        """Runs until cancelled. With a cache that replicas share, it keeps checkpoints there."""
+        interval = settings.checkpoint_interval
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for table in self.tables:
+                    checkpoint = None
+                    if cache and cache.shared and interval:
+                        checkpoint = Checkpoint(table, api.identity, cache, interval)
+                        tasks.create_task(checkpoint.keep_saving(self._capture))
+                    tasks.create_task(_reflect(api, table, settings, checkpoint))
+                while True:
+                    await self._wait_for_change()
+                    await self.publish()
+                    await asyncio.sleep(_PUBLISH_SECONDS)
+        except Exception:  # What nobody follows any more must not pass for FRESH.
             for table in self.tables:
-                tasks.create_task(Reflector(api, table, settings).run())
-            while True:
-                await self._wait_for_change()
-                await self.publish()
-                await asyncio.sleep(_PUBLISH_SECONDS)
+                table.observed_at = None
+            await self.refuse(UpstreamError("an internal error; see the gateway's log"))
+            raise
+
+    async def _capture(self, table: Table[Any]) -> Iterable[list[Any]]:
+        async with self._changing:
+            if table is self.pods:
+                return self._inventory.all_pods.freeze().slices(_PODS_A_SLICE)
+            records, size = list(map(table.store.get, table.store)), _OTHERS_A_SLICE
+            return [records[start : start + size] for start in range(0, len(records), size)]
 
     async def load(self, saved: SavedObjects) -> None:
-        """A kind that the files lack has no objects, except pods: those are unknown."""
+        """A kind that the files do not mention has no objects, except pods: those are unknown."""
         for table in self.tables:
-            objects = saved.by_kind.get(table.kind.name, [])
+            objects = saved.by_kind.get(table.kind.name)
             listing = Listing(table)
-            listing.add(objects)
+            listing.add(objects or ())
             await table.replace(listing, None)
-            table.absent = not objects and table is not self.nodes
+            table.absent = objects is None and table is not self.nodes
             table.confirm(saved.saved_at.timestamp())
         await self.publish()
 
@@ -99,6 +122,7 @@ class Mirror:
             while not self._settle_some():  # noqa: ASYNC110  it works, it does not poll
                 await asyncio.sleep(0)
             previous, self.snapshot = self.snapshot, self._take_snapshot()
+            self.resuming = any(table.resuming for table in self.tables)
         if _differs(previous, self.snapshot):
             self._on_change()
 
@@ -139,7 +163,10 @@ class Mirror:
         return records if self._known(table) else None
 
     def _sources(self) -> dict[SourceKind, Source]:
-        custom = {SourceKind.KOORDINATOR: self.reservations, SourceKind.CLUSTERNET: self.managed}
+        custom: dict[SourceKind, Table[Any]] = {
+            SourceKind.KOORDINATOR: self.reservations,
+            SourceKind.CLUSTERNET: self.managed,
+        }
         return {SourceKind.KUBERNETES: self._kubernetes_source()} | {
             kind: self._source(kind, self._state(table), table)
             for kind, table in custom.items()
@@ -153,7 +180,8 @@ class Mirror:
             return self._source(SourceKind.KUBERNETES, nodes, self.nodes)
         if pods is SourceState.LOADING:
             return self._source(SourceKind.KUBERNETES, pods, self.pods)
-        worst = min(self.nodes, self.pods, key=lambda t: (t.error is None, t.observed_at or 0))
+        both: list[Table[Any]] = [self.nodes, self.pods]
+        worst = min(both, key=lambda t: (t.error is None, t.observed_at or 0))
         state = SourceState.STALE if worst.error else SourceState.FRESH
         return self._source(SourceKind.KUBERNETES, state, worst)
 
@@ -172,6 +200,14 @@ class Mirror:
         )
 
 
+async def _reflect(
+    api: Api, table: Table[Any], settings: MirrorSettings, checkpoint: Checkpoint | None
+) -> None:
+    if checkpoint and table.observed_at is None:
+        await checkpoint.restore()
+    await Reflector(api, table, settings).run()
+
+
 def _differs(old: Snapshot, new: Snapshot) -> bool:
     def states(snapshot: Snapshot) -> list[tuple[str, SourceState, str | None]]:
         return [(each.id, each.state, each.message) for each in snapshot.sources.values()]
@@ -181,5 +217,6 @@ def _differs(old: Snapshot, new: Snapshot) -> bool:
         or old.pods is not new.pods
         or old.reservations is not new.reservations
         or old.managed_objects is not new.managed_objects
+        or old.malformed != new.malformed
         or states(old) != states(new)
     )

@@ -6,17 +6,14 @@ import random
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol, TypeVar
-
-import msgspec
+from typing import Any, Protocol
 
 from resolvers.errors import UpstreamError
+from resolvers.sources.kubernetes.replies import Bookmark, Event, Page, Status, decode_reply
 from resolvers.sources.kubernetes.settings import MirrorSettings
 from resolvers.sources.kubernetes.table import Listing, Table, is_newer
-from resolvers.sources.kubernetes.wire import Wire
 
 log = logging.getLogger("fleetgraph.kubernetes")
-_Reply = TypeVar("_Reply")
 
 _PAGE_SIZE = "500"
 # Decoding so many pods takes about 5 ms, after which other tasks get a turn.
@@ -27,9 +24,17 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 8.0
 _LONGEST_RETRY_AFTER = 30.0
 # A watch that ends sooner, with nothing said, has not really been served.
 _SHORTEST_WATCH = 0.5
+# One that lasted this long was healthy, however it ended.
+_HEALTHY_WATCH = 2.0
+# Expired history is routine. The data counts as current for this long while it is listed again.
+_RELIST_GRACE = 2.0
+_RELISTING = "its history expired, so it is being listed again"
 
 
 class Api(Protocol):
+    @property
+    def identity(self) -> str: ...
+
     async def request(
         self,
         method: str,
@@ -45,37 +50,16 @@ class Api(Protocol):
     ) -> AbstractAsyncContextManager[AsyncIterator[list[bytes]]]: ...
 
 
-class _Position(Wire):
-    resource_version: str
-    more: str | None = msgspec.field(default=None, name="continue")
-
-
-class _Page(Wire):
-    metadata: _Position
-    items: list[msgspec.Raw] | None
-
-
-class _Bookmark(Wire):
-    metadata: _Position
-
-
-class _Event(Wire):
-    type: str
-    object: msgspec.Raw
-
-
-class _Status(Wire):
-    code: int = 0
-    message: str = ""
-
-
 class Reflector:
     def __init__(self, api: Api, table: Table[Any], settings: MirrorSettings) -> None:
         self._api, self._table, self._settings = api, table, settings
         self._kind = table.kind
         self._failures = 0
+        self._expired_lately = False
         # A table that was restored from a checkpoint may be from another life of the cluster.
         self._doubt_version = table.version is not None
+        # After a failure, the server's version when it answered again.
+        self._catch_up_to: str | None = None
         self._page_size: dict[str, str] = {"limit": _PAGE_SIZE}
 
     async def run(self) -> None:
@@ -95,7 +79,7 @@ class Reflector:
         try:
             if self._doubt_version:
                 await self._check_version()
-            await (self._list() if self._table.version is None else self._watch())
+            await (self._list_again() if self._table.version is None else self._watch())
         except UpstreamError as error:
             if not await self._is_absent(error):
                 raise
@@ -104,11 +88,16 @@ class Reflector:
             self._table.confirm()
 
     async def _recover(self, error: UpstreamError) -> None:
-        if error.status in (410, 504) and self._table.version is not None:
-            self._table.version = None
-        elif error.status is None:
+        table = self._table
+        if error.status == 410 and table.version is not None:
+            table.version = None
+            if not self._expired_lately:  # Routine, and no reason to wait or to raise an alarm.
+                self._expired_lately = True
+                return
+        elif error.status != 429:
             self._doubt_version = True
-        self._table.fail(error)
+        self._catch_up_to = None
+        table.fail(error)
         backoff = min(_FIRST_BACKOFF * 2 ** min(self._failures, 10), _LONGEST_BACKOFF)
         asked = min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
         self._failures += 1
@@ -126,24 +115,41 @@ class Reflector:
                 return error.status == 404 and discovery.status == 403
             await self._get("/version", "discovery", {})
             return True
+        if error.status == 403 and self._table.absent:  # It has been installed since.
+            self._table.absent, self._table.observed_at = False, None
         return error.status == 404
 
     async def _get(self, path: str, call: str, params: Mapping[str, str]) -> bytes:
         timeout = self._settings.list_timeout
         return await self._api.request("GET", path, call=call, params=params, timeout=timeout)
 
-    async def _page(self, call: str, params: Mapping[str, str]) -> _Page:
-        return _decode(
-            await self._get(self._kind.path, f"{call} {self._kind.plural}", params), _Page
-        )
+    async def _page(self, call: str, params: Mapping[str, str]) -> Page:
+        reply = await self._get(self._kind.path, f"{call} {self._kind.plural}", params)
+        return decode_reply(reply, Page)
 
     async def _check_version(self) -> None:
-        """After etcd is restored our version lies ahead, and a watch from it would wait forever."""
-        if self._table.version is not None:
-            page = await self._page("probe", {"limit": "1"})
-            if is_newer(self._table.version, page.metadata.resource_version):
-                self._table.version = None
+        """A restored or rebuilt cluster has another history, in which our version means nothing."""
+        table = self._table
+        if table.version is not None:
+            page = await self._page("probe", {**self._kind.params, "limit": "1"})
+            latest = page.metadata.resource_version
+            self._catch_up_to = latest if latest.isdecimal() else None
+            ahead = is_newer(table.version, latest)
+            if ahead or any(map(table.contradicts, (page.items or [])[:1])):
+                table.version = None
         self._doubt_version = False
+
+    async def _list_again(self) -> None:
+        """Data that was current until now turns STALE only if the list is slow."""
+        table = self._table
+        if table.observed_at is None or table.error or table.absent:
+            return await self._list()
+        loop = asyncio.get_running_loop()
+        grace = loop.call_later(_RELIST_GRACE, table.fail, UpstreamError(_RELISTING))
+        try:
+            await self._list()
+        finally:
+            grace.cancel()
 
     async def _list(self) -> None:
         listing = Listing(self._table)
@@ -167,7 +173,7 @@ class Reflector:
         if time.time() - listing.started_at > _PROGRESS_SECONDS:
             self._report(listing, "in all")
 
-    async def _next_page(self, params: Mapping[str, str]) -> _Page:
+    async def _next_page(self, params: Mapping[str, str]) -> Page:
         """Waits out throttling in place, so that the pages already read are not read again."""
         for _ in range(10):
             try:
@@ -186,9 +192,37 @@ class Reflector:
 
     async def _watch(self) -> None:
         # After a failure, a 200 proves little: the server may hang, or be about to say 410, or
-        # have a backlog for us. So a watch of one second has to run to its end first.
-        recovering = self._table.error is not None
-        seconds = 1 if recovering else self._watch_seconds()
+        # have a backlog for us. So we watch a second at a time until we have caught up.
+        table, started = self._table, time.monotonic()
+        recovering = table.error is not None
+        heard = changed = False
+        async with self._open_watch(1 if recovering else self._watch_seconds()) as batches:
+            try:
+                async for lines in batches:
+                    heard = True
+                    changed |= await self._apply(lines)
+                    if table.error is None or self._has_caught_up():
+                        table.confirm()
+            finally:
+                lasted = time.monotonic() - started
+                if lasted > _HEALTHY_WATCH and not recovering:
+                    self._failures, self._expired_lately = 0, False
+        if not heard and lasted < _SHORTEST_WATCH:
+            self._failures += 1
+            if self._failures > 1:
+                raise UpstreamError("the API server keeps ending the watch at once")
+            return
+        self._failures, self._expired_lately = 0, False
+        if table.error is None or not changed or self._catch_up_to is None:
+            table.confirm()
+        if lasted < _SHORTEST_WATCH:  # Never spin, whatever the server does.
+            await asyncio.sleep(_FIRST_BACKOFF)
+
+    def _has_caught_up(self) -> bool:
+        target, version = self._catch_up_to, self._table.version or ""
+        return target is not None and (version == target or is_newer(version, target))
+
+    def _open_watch(self, seconds: int) -> AbstractAsyncContextManager[AsyncIterator[list[bytes]]]:
         params = {
             **self._kind.params,
             "watch": "true",
@@ -197,55 +231,33 @@ class Reflector:
             "timeoutSeconds": str(seconds),
         }
         deadline = seconds + max(1.0, min(5.0, self._settings.watch_timeout))
-        started, heard = time.monotonic(), False
         call = f"watch {self._kind.plural}"
-        async with self._api.watch(
-            self._kind.path, call=call, params=params, deadline=deadline
-        ) as batches:
-            async for lines in batches:
-                heard = True
-                await self._apply(lines)
-                if not recovering:
-                    self._table.confirm()
-        if not heard and time.monotonic() - started < _SHORTEST_WATCH:
-            self._failures += 1
-            if self._failures > 1:
-                raise UpstreamError("the API server keeps ending the watch at once")
-            return
-        self._failures = 0
-        self._table.confirm()
+        return self._api.watch(self._kind.path, call=call, params=params, deadline=deadline)
 
     def _watch_seconds(self) -> int:
         """At random, so that replicas and kinds do not all reconnect together."""
         return max(1, round(self._settings.watch_timeout * random.uniform(0.7, 1)))
 
-    async def _apply(self, lines: list[bytes]) -> None:
+    async def _apply(self, lines: list[bytes]) -> bool:
+        """Whether any was about an object."""
+        changed = False
         for count, line in enumerate(lines, 1):
             try:
-                event = _decode(line, _Event)
+                event = decode_reply(line, Event)
             except UpstreamError:
                 self._table.version = None  # We cannot tell what we missed.
                 raise
             if event.type == "BOOKMARK":
-                self._table.version = _decode(event.object, _Bookmark).metadata.resource_version
+                self._table.version = decode_reply(event.object, Bookmark).metadata.resource_version
             elif event.type == "ERROR":
-                status = _decode(event.object, _Status)
+                status = decode_reply(event.object, Status)
                 reason = f"the watch ended with {status.code}: {status.message[:200]}"
                 raise UpstreamError(reason, status=status.code)
             else:
                 self._table.apply(event.object, deleted=event.type == "DELETED")
+                changed = True
             if count % _OBJECTS_A_TURN == 0:
                 await asyncio.sleep(0)
         # A busy stream always has more buffered, and would never let another task run.
         await asyncio.sleep(0)
-
-
-def _decode(data: bytes | msgspec.Raw, shape: type[_Reply]) -> _Reply:
-    try:
-        return msgspec.json.decode(data, type=shape)
-    except ValueError as error:
-        html = bytes(data)[:100].lstrip().startswith(b"<")
-        raise UpstreamError(
-            "the reply is HTML, probably from a proxy" if html else f"unreadable reply: {error}",
-            cure="Check that the server address leads to a Kubernetes API server.",
-        ) from None
+        return changed

@@ -29,4 +29,5 @@ class MirrorSettings(SettingsBlock):
     # stays under the 60 s at which a Clusternet hub cuts them.
     watch_timeout: Seconds = Field(default=20.0, ge=1)
     list_timeout: Seconds = Field(default=20.0, gt=0)
-    checkpoint_interval: Seconds = Field(default=60.0, gt=0)
+    # 0 neither saves nor restores.
+    checkpoint_interval: Seconds = Field(default=60.0, ge=0)

@@ -12,15 +12,28 @@ from resolvers.errors import UpstreamError
 from resolvers.fleet.inventory import Observed, Record
 from resolvers.fleet.source import SourceState
 from resolvers.sources.kubernetes.kinds import Kind
-from resolvers.sources.kubernetes.wire import Metadata, Object
+from resolvers.sources.kubernetes.wire import Metadata, Wire
 
 log = logging.getLogger("fleetgraph.kubernetes")
 
 # About 10 ms of work, after which other tasks get a turn.
-_RECORDS_A_TURN = 4000
+_RECORDS_A_TURN = 2000
 # Long enough for any event about an object that we deleted to have arrived.
 _TOMBSTONE_SECONDS = 300
 _UNNAMED = "(no name)"
+_RESTORED = UpstreamError("restored from a checkpoint, and not yet brought up to date")
+
+
+class _Identity(Wire):
+    name: str
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class _Identified(Wire):
+    """The least that tells which object an unreadable one is."""
+
+    metadata: _Identity
 
 
 class Decoded(NamedTuple, Generic[Record]):
@@ -43,6 +56,7 @@ class Listing(Generic[Record]):
         for key, record, _metadata, problem in map(self._table.decode, objects):
             if problem:
                 self.malformed[key] = problem
+                self.records.pop(key, None)
             elif record is None:
                 self.records.pop(key, None)
             else:
@@ -87,6 +101,22 @@ class Table(Generic[Record]):
         self.observed_at, self.error = at or time.time(), None
         self._on_change()
 
+    async def restore(self, listing: Listing[Record], version: str | None, absent: bool) -> None:
+        """From a checkpoint, which is STALE until the API server has been heard from."""
+        await self.replace(listing, version)
+        self.absent, self.observed_at, self.error = absent, listing.started_at, _RESTORED
+        self._on_change()
+
+    @property
+    def is_current(self) -> bool:
+        has_place = self.absent or self.version is not None
+        return has_place and self.observed_at is not None and self.error is None
+
+    @property
+    def resuming(self) -> bool:
+        """Restored, and the API server has neither confirmed it nor failed to."""
+        return self.error is _RESTORED
+
     def fail(self, error: UpstreamError) -> None:
         if str(error) != str(self.error):
             log.warning("%s of %s: %s", self.kind.plural, self.cluster_id, error)
@@ -100,20 +130,32 @@ class Table(Generic[Record]):
             record = self.kind.read(self.cluster_id, key, wire)
         except (ValueError, OverflowError) as error:
             return self._unreadable(data, str(error))
+        except Exception:  # A bug of ours costs one object, and not the list.
+            log.exception("could not decode a %s of %s", self.kind.name, self.cluster_id)
+            return self._unreadable(data, "an internal error; see the gateway's log")
         deleted = wire.metadata.uid in self._deleted_uids
         return Decoded(key, None if deleted else record, wire.metadata)
 
     def _unreadable(self, data: bytes | msgspec.Raw, problem: str) -> Decoded[Record]:
         try:
-            metadata = msgspec.json.decode(data, type=Object).metadata
-        except ValueError:
+            identity = msgspec.json.decode(data, type=_Identified).metadata
+        except (ValueError, RecursionError):
             return Decoded(_UNNAMED, None, None, problem)
+        metadata = Metadata(**msgspec.structs.asdict(identity))
         return Decoded(self.kind.key(self.cluster_id, metadata), None, metadata, problem)
+
+    def contradicts(self, data: bytes | msgspec.Raw) -> bool:
+        """Whether this object is as old as our version, and yet not what we hold."""
+        key, record, metadata, _problem = self.decode(data)
+        if metadata is None or key in self._written:
+            return False
+        is_later = is_newer(metadata.resource_version, self.version)
+        return not is_later and record != self.store.get(key)
 
     def apply(self, data: bytes | msgspec.Raw, *, deleted: bool) -> None:
         """One watch event."""
         key, record, metadata, problem = self.decode(data)
-        if metadata is not None:
+        if metadata is not None and metadata.resource_version:
             self.version = metadata.resource_version
         if key not in self._written or not self._is_ahead(key):
             self._put(key, None if deleted else record, None if deleted else problem)
@@ -124,19 +166,21 @@ class Table(Generic[Record]):
         async with self._changing:
             self._written = {k: w for k, w in self._written.items() if w[1] >= listing.started_at}
             self.version = version
-            keys = [key for key in self.store if key not in listing.records]
-            keys += listing.records
-            for start in range(0, len(keys), _RECORDS_A_TURN):
-                for key in keys[start : start + _RECORDS_A_TURN]:
-                    record = listing.records.get(key)
-                    if self._deleted_uids and getattr(record, "uid", None) in self._deleted_uids:
-                        record = None
-                    if key not in self._written or not self._is_ahead(key):
-                        self.store.put(key, record)
-                await asyncio.sleep(0)
+            for keys in (list(self.store), list(listing.records)):
+                for start in range(0, len(keys), _RECORDS_A_TURN):
+                    self._adopt(listing.records, keys[start : start + _RECORDS_A_TURN])
+                    await asyncio.sleep(0)
             for key in listing.malformed.keys() - self.malformed.keys():
                 self._log_malformed(key, listing.malformed[key])
             self.malformed = listing.malformed
+
+    def _adopt(self, records: dict[str, Record], keys: list[str]) -> None:
+        for key in keys:
+            record = records.get(key)
+            if self._deleted_uids and getattr(record, "uid", None) in self._deleted_uids:
+                record = None
+            if key not in self._written or not self._is_ahead(key):
+                self.store.put(key, record)
 
     def show_written(self, data: bytes) -> None:
         """Keeps the object that our own write returned until the watch has caught up with it."""
