@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Annotated, Any
 
 import strawberry
+from msgspec.structs import replace
 from strawberry.types.field import StrawberryField
 from strawberry.utils.str_converters import to_camel_case
 
@@ -14,7 +15,8 @@ from resolvers.context import Context
 from resolvers.fleet.ids import Kind
 from resolvers.writes import Code, Outcome
 from resolvers.writes.attempt import attempt
-from resolvers.writes.request import Declaration, Request, plain
+from resolvers.writes.request import Declaration, Request
+from schema.spelling import spelled
 
 strawberry.enum(
     Code,
@@ -101,8 +103,10 @@ def mutation(
             info: strawberry.Info, options: WriteOptions | None = None, **arguments: Any
         ) -> Outcome:
             target_id = reduce(getattr, path[1:], arguments[path[0]])
-            request = Request(declaration, target_id, plain(arguments), **vars(options or _DEFAULT))
-            return await attempt(info.context, request, lambda write: work(write, **arguments))
+            given = spelled(info._raw_info.parent_type.fields[info.field_name].args, arguments)
+            request = Request(declaration, target_id, given, **vars(options or _DEFAULT))
+            outcome = await attempt(info.context, request, lambda write: work(write, **arguments))
+            return replace(outcome, arguments=arguments)
 
         _expose(resolve, work, payload)
         declared: StrawberryField = strawberry.field(

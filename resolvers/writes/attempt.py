@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
 
 from resolvers.context import Context
 from resolvers.errors import FleetError, UpstreamError, UpstreamUnavailable
-from resolvers.fleet.ids import Kind
+from resolvers.fleet.ids import Kind, split_id
 from resolvers.fleet.source import SourceKind, source_id
 from resolvers.writes.admission import admit
 from resolvers.writes.audit import audit
 from resolvers.writes.idempotency import once
+from resolvers.writes.kubernetes import Objects, nodes_of, reservations_of
 from resolvers.writes.outcome import Code, Outcome, Refusal
-from resolvers.writes.request import Request
+from resolvers.writes.request import Declaration, Request
 from resolvers.writes.write import Write
 
 Work = Callable[[Write], Awaitable[Outcome]]
@@ -22,6 +25,10 @@ _SOURCES: dict[Kind, SourceKind] = {
     "pool": SourceKind.POOLS,
     "group": SourceKind.AUTOSCALER,
     "bacalhau": SourceKind.BACALHAU,
+}
+_MIRRORED: dict[Kind, Callable[[Write], Objects[Any]]] = {
+    "node": nodes_of,
+    "reservation": reservations_of,
 }
 _TRY_LATER = (408, 429)
 
@@ -56,7 +63,19 @@ async def _audited(context: Context, request: Request, work: Work) -> Outcome:
 async def _admitted(write: Write, request: Request, work: Work) -> tuple[Outcome, bool]:
     if request.idempotency_key is None or request.dry_run:
         return await _perform(write, request, work), False
-    return await once(write, request, lambda: _perform(write, request, work))
+    outcome, replayed = await once(write, request, lambda: _perform(write, request, work))
+    if replayed:
+        await _catch_up(write, request.declaration, outcome)
+    return outcome, replayed
+
+
+async def _catch_up(write: Write, declaration: Declaration, outcome: Outcome) -> None:
+    """The first attempt may have ended on another replica a moment ago."""
+    objects_of = _MIRRORED.get(declaration.kind)
+    if objects_of and outcome.ids:
+        names = [split_id(declaration.kind, each)[1] for each in outcome.ids]
+        with suppress(UpstreamError, Refusal):
+            await objects_of(write).catch_up(names, only_missing=declaration.creates)
 
 
 async def _perform(write: Write, request: Request, work: Work) -> Outcome:

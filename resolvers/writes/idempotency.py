@@ -9,6 +9,7 @@ import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -34,6 +35,7 @@ class _Record(msgspec.Struct, frozen=True, rename="camel"):
     finished: bool
     ids: tuple[str, ...] = ()
     user_errors: tuple[UserError, ...] = ()
+    details: Any = None
 
 
 async def once(
@@ -54,7 +56,8 @@ async def once(
                 with suppress(RedisUnavailable):
                     await store.delete(key)
             raise
-        await _complete(store, key, _Record(_FORMAT, mark, True, outcome.ids, outcome.user_errors))
+        record = _Record(_FORMAT, mark, True, outcome.ids, outcome.user_errors, outcome.details)
+        await _complete(store, key, record)
         return outcome, False
 
 
@@ -86,7 +89,7 @@ def _replay(stored: bytes | None, fingerprint: str) -> Outcome:
             " read the current state, and use a new key if it did not"
         )
         raise Refusal(Code.OUTCOME_UNKNOWN, message, *_FIELD)
-    return Outcome(record.ids, record.user_errors)
+    return Outcome(record.ids, record.user_errors, details=record.details)
 
 
 def _digest(parts: list[object]) -> str:

@@ -1,10 +1,14 @@
 """How a write ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from resolvers.fleet.demand import Invalid
 
 
 class Code(Enum):
@@ -32,6 +36,10 @@ class Outcome(Struct, frozen=True):
     user_errors: tuple[UserError, ...] = ()
     # What no id can find, such as the object that a dry run would create. Not kept for a replay.
     preview: Any = None
+    # JSON that a payload is made from besides. Kept for a replay, so it is a stored format.
+    details: Any = None
+    # The mutation's own, for its payload.
+    arguments: Mapping[str, Any] = {}
 
     @classmethod
     def of(cls, *ids: str) -> Self:
@@ -54,3 +62,15 @@ class Refusal(Exception):
     @property
     def outcome(self) -> Outcome:
         return Outcome(user_errors=self.errors)
+
+
+@contextmanager
+def within(*path: str) -> Iterator[None]:
+    """For checks that name a field only from where they stand. Invalid becomes a Refusal."""
+    try:
+        yield
+    except Invalid as error:
+        raise Refusal(Code.INVALID, str(error), *path, *error.field) from None
+    except Refusal as refusal:
+        moved = [replace(each, field=(*path, *(each.field or ()))) for each in refusal.errors]
+        raise Refusal.of(moved) from None

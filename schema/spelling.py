@@ -1,0 +1,28 @@
+"""A mutation's arguments as the schema spells them, for the audit log and for idempotency."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from graphql import GraphQLArgument, GraphQLInputField, get_named_type, is_input_object_type
+
+_Declared = Mapping[str, GraphQLArgument | GraphQLInputField]
+
+
+def spelled(declared: _Declared, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Nulls and defaults are left out, so that a release which adds a field spells the same."""
+    found = {}
+    for name, field in declared.items():
+        definition = field.extensions["strawberry-definition"]
+        value = given.get(definition.python_name)
+        if value is not None and value != definition.default:
+            found[name] = _spell(get_named_type(field.type), value)
+    return found
+
+
+def _spell(kind: Any, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_spell(kind, each) for each in value]
+    if is_input_object_type(kind):
+        return spelled(kind.fields, vars(value))
+    return value.name if isinstance(value, Enum) else kind.serialize(value)
