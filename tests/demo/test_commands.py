@@ -96,8 +96,8 @@ async def test_query_and_check_read_what_simulate_serves(tmp_path, upstreams):
     assert data["pools"]["items"] == pools
     assert managed_clusters(data) == MANAGED_CLUSTERS
 
-    states = dict(line.split() for line in check.stdout.splitlines()[1:])
-    assert (check.returncode, set(states.values())) == (0, {"FRESH"})
+    states = dict(line.split()[:2] for line in check.stdout.splitlines()[1:])
+    assert (check.returncode, set(states.values())) == (0, {"FRESH", "OK"})
     assert states.keys() >= {"prod/kubeblocks", "research/pools", "edge/bacalhau"}
 
 

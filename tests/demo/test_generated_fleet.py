@@ -134,3 +134,19 @@ async def test_the_demo_has_something_for_every_finding_about_a_fleet(upstreams)
         data = await gateway.data(query)
     kinds = {each["name"] for each in data["kinds"]["enumValues"]}
     assert kinds - {each["kind"] for each in data["findings"]["items"]} == {"MALFORMED_RECORD"}
+
+
+@pytest.mark.parametrize("wanted", [(60, 720, 6, 14, 12), (500, 1000, 20, 50, 250)])
+async def test_a_gateway_counts_the_same_totals_with_children_or_without(wanted):
+    lists = ("clusterNodes", "pods", "pools", "nodeGroups", "reservations")
+    query = " ".join(f"{name} {{ totalCount }}" for name in lists)
+
+    async def counted():
+        data = await gateway.data(f"{{ {query} }}")
+        assert tuple(data[name]["totalCount"] for name in lists) == wanted
+
+    async with (
+        simulated_upstreams(FleetSize(*wanted)) as upstreams,
+        running_gateway(upstreams.settings) as gateway,
+    ):
+        await eventually(counted, interval=0.1)

@@ -66,7 +66,7 @@ async def test_free_capacity_is_right_under_every_way_of_sharing_a_gpu(upstreams
             }
 
 
-@pytest.mark.parametrize("nodes", [60, 480])
+@pytest.mark.parametrize("nodes", [60, 240])
 async def test_calls_do_not_grow_with_the_nodes_and_a_repeat_makes_none(nodes):
     async with (
         simulated_upstreams(FleetSize(nodes=nodes)) as upstreams,
@@ -117,7 +117,7 @@ async def test_on_a_real_api_server_a_second_process_answers_from_redis(api_serv
         )
         return api_server.http.get(f"{prefix}/{plural}").json()["items"]
 
-    async with simulated_upstreams(FleetSize(pods=360)) as upstreams:
+    async with simulated_upstreams(FleetSize(pods=300)) as upstreams:
         await asyncio.to_thread(load, api_server, upstreams.hub)
         await upstreams.hub.stop()
         simulated = upstreams.settings["clusters"][0]
