@@ -9,7 +9,7 @@ RUNTIME := .venv/runtime.installed
 DEVELOPMENT := .venv/development.installed
 CLIENTS := $(if $(shell command -v npm),tests/clients/node_modules/.package-lock.json)
 
-.PHONY: help demo test lint format servers lock protos schema differential bench
+.PHONY: help demo test lint format servers lock protos schema differential judge bench
 
 help:
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -49,6 +49,9 @@ schema: $(RUNTIME) ## Print the schema into schema/schema.graphql
 differential: $(DEVELOPMENT) ## Compare our executor with graphql-core's on 20,000 operations
 	DIFFERENTIAL_OPERATIONS=20000 $(PYTHON) -m pytest --timeout 0 tests/execution/test_differential.py
 
+judge: $(DEVELOPMENT) servers ## Compare placement with the real kube-scheduler on 200 fleets
+	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/numbers/test_scheduler_as_judge.py
+
 bench: $(DEVELOPMENT) bench/node/node_modules/.package-lock.json ## Measure speed; needs wrk, node and taskset
 	$(PYTHON) -m bench $(ARGS)
 
@@ -57,7 +60,7 @@ $(BIN)/pip:
 	@$(PYTHON3) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "fleetgraph needs Python 3.11 or later; name one, as in: make PYTHON3=python3.12")'
 	$(PYTHON3) -m venv .venv
 
-$(RUNTIME): requirements.lock pyproject.toml | $(BIN)/pip
+$(RUNTIME): requirements.lock pyproject.toml gateway/pages/assets.json | $(BIN)/pip
 	$(PYTHON) -m pip install --quiet --requirement requirements.lock
 	$(PYTHON) -m pip install --quiet --no-deps --editable .
 	@touch $@

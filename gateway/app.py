@@ -52,7 +52,7 @@ def create_app(settings: Settings, *, schema: Schema | None = None) -> Starlette
         Route("/healthz", probes.health),
         Route("/readyz", probes.readiness),
         Route("/metrics", probes.metrics),
-        *pages.routes(),
+        *pages.routes(settings.federation.prefix),
     ]
     app = Starlette(routes=routes, middleware=_cors(settings), lifespan=lifespan)
     app.state.fleet, app.state.draining = fleet, draining

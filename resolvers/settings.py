@@ -3,13 +3,14 @@
 from collections import Counter
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, SecretStr, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from resolvers.cache.settings import CacheSettings, RedisSettings
 from resolvers.configuration import ScopeName, SettingsBlock
 from resolvers.fleet.selector import is_label_key
 from resolvers.sources.autoscaler.settings import AutoscalerSettings
 from resolvers.sources.bacalhau.settings import BacalhauSettings
+from resolvers.sources.clusternet.settings import ClusternetSettings
 from resolvers.sources.kubeblocks.settings import KubeBlocksSettings
 from resolvers.sources.kubernetes.settings import KubernetesSettings, MirrorSettings
 from resolvers.sources.pools.settings import PoolSettings
@@ -24,15 +25,6 @@ def _check_label_key(key: str) -> str:
 class KoordinatorSettings(SettingsBlock):
     scheduler_name: str = Field(default="koord-scheduler", min_length=1)
     class_label: Annotated[str, AfterValidator(_check_label_key)] = "fleetgraph/resource-class"
-
-
-class ClusternetSettings(SettingsBlock):
-    read_children: bool = False
-    # By clusterId.
-    child_tokens: dict[str, SecretStr] = Field(default_factory=dict)
-    use_hub_secrets: bool = False
-    # This cluster's own clusterId, when it is a child of some hub.
-    cluster_id: str | None = None
 
 
 class ClusterSettings(SettingsBlock):

@@ -4,7 +4,6 @@ The join goes into the field's metadata, where the breadth-first executor finds 
 executor gets an ordinary resolver, derived from the same join.
 """
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -42,7 +41,7 @@ def optional(description: str) -> Any:
 def batch(join: Join, description: str, /, **arguments: Argument) -> Any:
     def resolve(root: Any, info: strawberry.Info, **given: Any) -> Any:
         if inspect.iscoroutinefunction(join):
-            return asyncio.shield(_loader(join, info, given).load(root))
+            return _loader(join, info, given).load(root)
         return _only(join(info.context, [root], **given))
 
     return _declared(resolve, join, description, arguments)

@@ -15,8 +15,8 @@ class Frozen(Generic[_Value]):
     def __len__(self) -> int:
         return sum(map(len, self._shards))
 
-    def get(self, key: str) -> _Value | None:
-        return self._shards[hash(key) % _SHARDS].get(key)
+    def get(self, key: str, default: _Value | None = None) -> _Value | None:
+        return self._shards[hash(key) % _SHARDS].get(key, default)
 
     def values(self) -> Iterator[_Value]:
         return chain.from_iterable(map(dict.values, self._shards))
