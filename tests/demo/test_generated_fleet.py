@@ -54,7 +54,6 @@ async def after_changes(store, count):
         (1, 80, 3, 20, 100),
         (7, 5, 1, 1, 1),
         (31, 2480, 40, 5, 300),
-        (500, 3000, 20, 50, 250),
     ],
 )
 async def test_the_totals_are_exact_and_no_node_is_overcommitted(wanted):

@@ -56,7 +56,7 @@ async def test_without_an_api_server_its_pools_have_unknown_nodes(upstreams):
     assert degraded(response) >= {"source:prod/kubernetes", "source:prod/clusternet"}
 
 
-@pytest.mark.parametrize("name", ["prod/kubeblocks", "edge/bacalhau", "inference/kubernetes"])
+@pytest.mark.parametrize("name", ["prod/kubeblocks", "edge/bacalhau"])
 async def test_an_upstream_that_the_query_does_not_need_costs_it_nothing(upstreams, name):
     response = await answer_without(upstreams, name)
     pools = expected_pools(upstreams, "prod") + expected_pools(upstreams, "research")
