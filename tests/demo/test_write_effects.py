@@ -41,3 +41,15 @@ async def test_a_reservation_is_placed_and_expires(upstreams):
         upstreams.hub.put(stored | {"spec": stored["spec"] | {"ttl": "1ms"}})
         released = {"phase": "EXPIRED", "node": {"capacity": {"freeWholeGpus": 8}}}
         await until(gateway, reservation, released)
+
+
+async def test_a_reservation_goes_only_where_its_selector_allows(upstreams):
+    async with running_gateway(upstreams.settings) as gateway:
+        await write(
+            gateway,
+            """reservationCreate(input: {cluster: "prod", name: "mine", requests: {cpu: 1},
+              nodeSelector: "kubernetes.io/hostname in (h100-005,h100-006)",
+              terms: {owners: [{labels: "app=mine"}]}})""",
+        )
+        placed = {"node": {"name": "h100-005"}}
+        await until(gateway, 'reservation(id: "reservation:prod/mine") { node { name } }', placed)

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from gateway.demo.kubernetes.entries import Entry
-from gateway.demo.objects import Amounts, Json
+from gateway.demo.objects import Amounts, Json, Labels
 from resolvers.fleet.quantity import parse_quantity
+from resolvers.fleet.selector import Requirement
 
 FINISHED = ("Succeeded", "Failed")
 
@@ -45,7 +46,7 @@ def obstacles(node: Json, pod: Json) -> list[str]:
         return ["node(s) didn't match the requested node name"]
     if spec.get("unschedulable"):
         return ["node(s) were unschedulable"]
-    if not pod.get("nodeSelector", {}).items() <= node["metadata"].get("labels", {}).items():
+    if not _selects(pod, node["metadata"].get("labels", {})):
         return ["node(s) didn't match Pod's node affinity/selector"]
     unready = [] if is_ready(node) else [{"key": "node.kubernetes.io/not-ready"}]
     return [
@@ -54,6 +55,21 @@ def obstacles(node: Json, pod: Json) -> list[str]:
         if taint.get("effect") != "PreferNoSchedule"
         and not any(_tolerates(each, taint) for each in pod.get("tolerations", []))
     ]
+
+
+def _selects(pod: Json, labels: Labels) -> bool:
+    affinity = pod.get("affinity", {}).get("nodeAffinity", {})
+    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution")
+    return pod.get("nodeSelector", {}).items() <= labels.items() and (
+        not required or any(_matches(term, labels) for term in required["nodeSelectorTerms"])
+    )
+
+
+def _matches(term: Json, labels: Labels) -> bool:
+    return all(
+        Requirement(each["key"], each["operator"], tuple(each.get("values", ()))).matches(labels)
+        for each in term.get("matchExpressions", ())
+    )
 
 
 def _container_request(container: Json) -> Counter[str]:

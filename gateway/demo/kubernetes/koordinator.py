@@ -42,7 +42,7 @@ class Koordinator:
     def reconcile(self) -> None:
         for reservation in self._store.objects("reservations"):
             # The API server stores what the scheduler cannot decode; it then stays as it is.
-            with suppress(ValueError, TypeError, KeyError, AttributeError):
+            with suppress(ValueError, TypeError, LookupError, AttributeError):
                 if status := self._next_status(reservation):
                     self._store.put(reservation | {"status": status})
 
