@@ -1,0 +1,1 @@
+"""Subscriptions: run the selection again after a change, and tell what differs."""

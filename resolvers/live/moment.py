@@ -1,0 +1,124 @@
+"""What a subscription's selection shows at one moment, and how that differs from an earlier one."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from resolvers.context import Context
+from resolvers.fleet.source import Source
+from resolvers.live.fingerprints import Shown
+from resolvers.live.topics import Listing, Untold
+
+# Reads a Listing, or else a report that is sent whole.
+Topic = Callable[[Context], Awaitable[object]]
+# Runs the subscriber's selection on an event. Raises if no data is left.
+Render = Callable[[Context, object], Awaitable[Shown]]
+
+# A subscriber who has missed more changes than this starts afresh.
+MOST_MISSED = 16
+_SOME_ID = "?"
+
+
+class Difference(Struct, frozen=True):
+    """An event of a subscription to a list."""
+
+    reset: bool = False
+    changed: Sequence[Any] = ()
+    removed_ids: Sequence[str] = ()
+    degraded_sources: Sequence[Source] = ()
+
+
+class Seen(Struct, frozen=True, eq=False):
+    """What a subscriber holds, as fingerprints. Those who are up to date share one."""
+
+    # Counts the moments that differed from the one before.
+    number: int
+    # By record id.
+    rows: Mapping[str, int]
+    # Of whatever is not a row.
+    rest: int
+
+
+class Step(Struct, frozen=True, eq=False):
+    seen: Seen
+    # None when the subscriber would see nothing new.
+    event: object | None
+
+
+class _Look(NamedTuple):
+    whole: object
+    rows: Mapping[str, int]
+    rest: int
+    untold: Untold = Untold()
+    shows_changed: bool = False
+    shows_removed: bool = False
+
+
+class Moment:
+    def __init__(self, context: Context, look: _Look, previous: "Moment | None") -> None:
+        # Events are rendered in it, so that they show what was compared.
+        self.context = context
+        self._look = look
+        self._steps: dict[Seen, Step] = {}
+        if previous and previous._look[1:] == look[1:]:
+            self.seen: Seen = previous.seen
+        else:
+            self.seen = Seen(previous.seen.number + 1 if previous else 1, look.rows, look.rest)
+
+    def step_from(self, seen: Seen | None) -> Step:
+        """Brings a subscriber up to date. Those who hold the same get the same step."""
+        if seen is None:
+            return self._reset
+        if seen not in self._steps:
+            self._steps[seen] = self._step(seen)
+        return self._steps[seen]
+
+    @cached_property
+    def _reset(self) -> Step:
+        return Step(self.seen, self._look.whole)
+
+    def _step(self, seen: Seen) -> Step:
+        look, held = self._look, seen.rows
+        if not isinstance(look.whole, Difference):
+            return self._reset if seen.rest != look.rest else Step(self.seen, None)
+        changed = [each for each in look.whole.changed if held.get(each.id) != look.rows[each.id]]
+        missing = held.keys() - look.rows.keys()
+        kept = {key: held[key] for key in missing if look.untold.covers(key)}
+        removed = sorted(missing - kept.keys())
+        is_news = (changed and look.shows_changed) or (removed and look.shows_removed)
+        now = Seen(self.seen.number, {**look.rows, **kept}, look.rest) if kept else self.seen
+        if not is_news and seen.rest == look.rest:
+            return Step(now, None)
+        missed = self.seen.number - seen.number - 1
+        if missed > MOST_MISSED or (missed > 0 and 2 * len(changed) > len(look.rows)):
+            return self._reset
+        return Step(now, Difference(False, changed, removed, look.whole.degraded_sources))
+
+
+async def observe(
+    context: Context, topic: Topic, render: Render, previous: Moment | None
+) -> Moment:
+    found = await topic(context)
+    if isinstance(found, Listing):
+        return Moment(context, await _look_at(found, context, render), previous)
+    return Moment(context, _Look(found, {}, (await render(context, found)).fingerprint()), previous)
+
+
+async def _look_at(listing: Listing, context: Context, render: Render) -> _Look:
+    """Renders events made for the purpose, so aliases, fragments and directives need no code."""
+    records = listing.records
+    rows = await render(context, Difference(changed=records))
+    # Known only now, since the selection's joins use sources too.
+    degraded = context.degraded_sources
+    rest = await render(context, Difference(removed_ids=[_SOME_ID], degraded_sources=degraded))
+    prints = rows.row_fingerprints(len(records))
+    return _Look(
+        whole=Difference(True, records, (), degraded),
+        rows=dict(zip([each.id for each in records], prints, strict=True)),
+        rest=rest.fingerprint(),
+        untold=listing.untold,
+        shows_changed=bool(rows.lists()),
+        shows_removed=[_SOME_ID] in rest.lists(),
+    )
