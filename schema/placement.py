@@ -42,7 +42,8 @@ class ResourcesInput(demand.Requests):
     memory: Quantity | None = optional("Main memory, such as 64Gi.")
     gpus: int | None = optional("Whole cards, or with `gpuMemory`, shares on that many cards.")
     gpu_resource: str | None = optional(
-        "What `gpus` is counted in. By default each node's own, and in writes nvidia.com/gpu."
+        "What `gpus` is counted in. By default each node's own; for a reservation that names no"
+        " node, nvidia.com/gpu."
     )
     gpu_memory: Quantity | None = optional(
         "HAMi: memory on each card. Shares can be placed; reserving them is NOT_SUPPORTED."
@@ -95,7 +96,10 @@ class NearMiss:
 @strawberry.type(description="The nodes that take no replica for one reason.")
 class Rejection:
     reason: RejectionReason = field("Why.")
-    subject: str | None = field("The resource, or the key of the taint or label. Else null.")
+    subject: str | None = field(
+        "The resource, or the key of the taint or label; in capacityReserve, `allocatePolicy` for"
+        " nodes whose reservations name none. Else null."
+    )
     node_count: int = field("How many nodes it holds for.")
     nearest: list[NearMiss] = field("Up to five nodes that come closest.")
 
