@@ -80,6 +80,9 @@ class ResourcePool:
     cluster: ClusterLink = batch(clusters.of_records, "The cluster that it is in.")
     revision: str = field("Changes when the name or the members do.")
     member_count: int = field("Stored members, including those that the backend no longer lists.")
+    hidden_member_count: int = field(
+        "Members that the backend counts but no longer lists: gone, or without the label gpu=on."
+    )
     members: list[PoolMember] = field("The members that the backend lists, by name.")
     nodes: Connection[ClusterNode] | None = batch(
         reads.nodes, "Its members' Kubernetes nodes.", **NODE_LIST

@@ -151,6 +151,7 @@ class PoolSimulator(HttpSimulator):
         live = self._nodes()
         entries = [self._entry(pool_id, live) for pool_id in ids]
         entries[0]["linkUrl"] = self._link_url
+        await self.tables.run("send_pools")
         return {"data": entries}
 
     def _entry(self, pool_id: int, live: dict[str, BackendNode]) -> Json:

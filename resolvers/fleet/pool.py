@@ -49,6 +49,10 @@ class Pool(Struct, frozen=True, kw_only=True, dict=True):
     pool_type: int
 
     @property
+    def hidden_member_count(self) -> int:
+        return self.hidden_count
+
+    @property
     def member_count(self) -> int:
         return len(self.listed) + self.hidden_count
 

@@ -1,11 +1,12 @@
 """Pool writes on several gateways that share a real Redis."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 
 from gateway.demo.faults import Frozen
-from tests.support.gateway import eventually, gateway_process
+from tests.support.gateway import eventually, gateway_process, running_gateway
 from tests.support.pools import (
     ADD,
     CREATE,
@@ -140,6 +141,44 @@ async def test_a_detail_read_during_a_write_waits_for_the_members(site, gateway)
     pause.resume.set()
     assert (await reading)["pool"]["members"] == [{"reported": {"gpus": 8}}] * 3
     await request
+
+
+@asynccontextmanager
+async def slow_reader(site, **settings):
+    """A gateway whose first list has been read, but is answered only on request."""
+    pause = site.backend.pause("send_pools")
+    async with running_gateway(site.settings(**settings), loaded=False) as gateway:
+        await pause.reached.wait()
+        landing = asyncio.create_task(gateway.fleet.clusters["prod"].pools.probe())
+
+        async def let_it_land():
+            pause.resume.set()
+            await landing
+
+        yield gateway, let_it_land
+
+
+async def test_a_slow_read_cannot_put_old_data_back(site):
+    async with slow_reader(site) as (gateway, let_it_land):
+        assert member_names(await add(gateway, SERVING, "e")) == ["d", "e"]
+        await let_it_land()
+        assert (await shown(gateway))["serving"] == ["d", "e"]
+
+
+async def test_nor_can_another_replicas_slow_read(site, redis):
+    async with (
+        slow_reader(site, redis=redis) as (slow, let_it_land),
+        running_gateway(site.settings(redis=redis), loaded=False) as writer,
+    ):
+        assert member_names(await add(writer, SERVING, "e")) == ["d", "e"]
+        await let_it_land()
+
+        async def seen():
+            return (await shown(slow))["serving"] == ["d", "e"]
+
+        await eventually(seen)
+        async with site.gateway(redis=redis) as newcomer:
+            assert (await shown(newcomer))["serving"] == ["d", "e"]
 
 
 async def test_with_redis_down_writes_are_refused_and_reads_go_on(site, redis, redis_server):

@@ -129,6 +129,7 @@ async def test_invalid_input_names_its_field_and_writes_nothing(site, gateway):
         (changed(CREATE, name=" "), [("INVALID", ["name"])]),
         (changed(CREATE, name="x" * 129), [("INVALID", ["name"])]),
         (changed(CREATE, name="two\nlines"), [("INVALID", ["name"])]),
+        (changed(CREATE, name="nul\0"), [("INVALID", ["name"])]),
         (changed(CREATE, name="TRAINING "), [("ALREADY_EXISTS", ["name"])]),
         (changed(CREATE, nodes=[]), [("INVALID", ["nodes"])]),
         (changed(CREATE, cluster="elsewhere"), [("NOT_FOUND", ["cluster"])]),

@@ -56,7 +56,9 @@ class Site:
         }
 
     def settings(self, **more):
-        return {"writes": True, "cache": {"ttl": "1h"}, "clusters": [self.cluster()], **more}
+        """Nothing expires unless `cache` says so, and a loaded machine misses no deadline."""
+        cache = {"ttl": "1h", "timeout": "20s"} | more.pop("cache", {})
+        return {"writes": True, "cache": cache, "clusters": [self.cluster()], **more}
 
     def gateway(self, **more):
         return running_gateway(self.settings(**more))
