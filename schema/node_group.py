@@ -18,7 +18,7 @@ from schema.metadata import Label, Taint
 from schema.node import ClusterNode
 from schema.node_filter import ALL_MUST_MATCH, NODE_LIST
 from schema.paging import PAGING, Connection
-from schema.scalars import Duration
+from schema.scalars import DateTime, Duration
 
 _UNSAID = "Null, with no error, where the provider does not say."
 
@@ -76,6 +76,9 @@ class NodeGroupStatus:
     scale_up: str | None = field("Such as NoActivity, InProgress or Backoff.")
     scale_down: str | None = field("Such as NoCandidates or CandidatesPresent.")
     backoff_message: str | None = field("Why scaling up is paused. Null when it does not say.")
+    reported_at: DateTime | None = field(
+        "When it wrote this: a crashed autoscaler leaves its last report. Null if it gives no time."
+    )
 
 
 @entity(records.NodeGroup, reads.find, "Machines of one kind that the autoscaler adds and removes.")
@@ -85,10 +88,12 @@ class NodeGroup:
     cluster: ClusterLink = batch(clusters.of_records, "The cluster that it is in.")
     min_size: int = field("The fewest machines that it may have.")
     max_size: int = field("The most.")
-    target_size: int | None = batch(reads.target_size, "How many machines it should have now.")
+    target_size: int | None = batch(
+        reads.target_size, f"How many machines it should have now. {_UNSAID}"
+    )
     debug: str | None = field("The provider's free text about it. Null if empty.")
     instances: list[NodeGroupInstance] | None = batch(
-        reads.instances, "Its machines, whether or not they are nodes."
+        reads.instances, f"Its machines, whether or not they are nodes. {_UNSAID}"
     )
     nodes: Connection[ClusterNode] | None = batch(reads.nodes, "Its Kubernetes nodes.", **NODE_LIST)
     capacity: Capacity | None = batch(reads.capacity, "From its Kubernetes nodes.")

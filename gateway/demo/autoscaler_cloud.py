@@ -96,9 +96,12 @@ class Cloud:
         target = group.target_size + delta
         if target > group.max_size:
             raise CloudError(f"size increase too large: wanted {target}, max {group.max_size}")
-        if target < len(group.machines):
-            raise CloudError(f"attempt to delete existing nodes: {len(group.machines)} exist")
+        failed = [machine for machine in group.machines if machine.error_code]
+        if target < (existing := len(group.machines) - len(failed)):
+            raise CloudError(f"attempt to delete existing nodes: {existing} exist")
         group.target_size = target
+        for machine in failed[target - existing :]:
+            group.machines.remove(machine)
         if self.boot_seconds is not None:
             for _ in range(delta):
                 self._launch(group, self.boot_seconds)

@@ -8,6 +8,8 @@ from msgspec import Struct
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_group import GroupList, Instance, NodeGroup
 
+Identity = tuple[str, str | None]
+
 
 class Members(Struct, frozen=True):
     # Nodes appear by name: their records change with every pod.
@@ -23,9 +25,9 @@ def match_nodes(
     groups: GroupList,
     instances: Iterable[Instance],
     nodes: Iterable[Node],
-    looked_up: Mapping[tuple[str, str | None], str | None],
+    looked_up: Mapping[Identity, str | None],
 ) -> Members:
-    """`looked_up` gives the group's name for unmatched nodes, by their name and providerID."""
+    """`looked_up` gives the group's name for unmatched nodes."""
     by_id = {instance.provider_id: instance for instance in instances}
     members = Members({}, defaultdict(list), {}, [])
     for node in nodes:
@@ -34,7 +36,7 @@ def match_nodes(
             name: str | None = instance.group_name
         else:
             members.unmatched.append(node)
-            name = looked_up.get((node.name, node.provider_id))
+            name = looked_up.get(identity(node))
         if (group := groups.by_name.get(name or "")) is None:
             continue
         members.group_by_node[node.name] = group
@@ -42,6 +44,11 @@ def match_nodes(
         for instance_id in [instance.provider_id] if instance else instance_ids(node):
             members.node_by_instance.setdefault((group.name, instance_id), node.name)
     return members
+
+
+def identity(node: Node) -> Identity:
+    """A name can pass to another machine, and a providerID is often set after the node joins."""
+    return node.name, node.provider_id
 
 
 def instance_ids(node: Node) -> list[str]:

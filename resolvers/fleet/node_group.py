@@ -1,5 +1,6 @@
 """The cluster autoscaler's node groups, and the machines in them."""
 
+from datetime import datetime
 from enum import Enum
 from functools import cached_property
 
@@ -94,6 +95,7 @@ class NodeGroupStatus(Struct, frozen=True, gc=False):
     scale_up: str | None
     scale_down: str | None
     backoff_message: str | None
+    reported_at: datetime | None
 
 
 class StatusReport(Struct, frozen=True):

@@ -70,12 +70,7 @@ options = _per_group(lambda provider: provider.options)
 async def _member_names(context: Context, cluster: Cluster, groups: Column) -> Column | None:
     if (match := await match_of(context, cluster)) is None:
         return None
-    members = match.members.nodes_by_group
-    lists = [match.instances.get(group.name) for group in groups]
-    return [
-        listed if match.doubt and isinstance(listed, Exception) else members.get(group.name, ())
-        for group, listed in zip(groups, lists, strict=True)
-    ]
+    return [match.nodes_of(group.name) for group in groups]
 
 
 nodes = pages_of(_member_names, SourceKind.AUTOSCALER)
@@ -87,8 +82,8 @@ async def instance_node(context: Context, cluster: Cluster, instances: Column) -
     match, nodes = await match_of(context, cluster), context.nodes(cluster)
     if match is None or nodes is None:
         return None
-    names = match.members.node_by_instance
-    return [nodes.get(names.get((each.group_name, each.provider_id), "")) for each in instances]
+    names = map(match.node_of, instances)
+    return [nodes.get(name) if isinstance(name, str) else name for name in names]
 
 
 async def live_examples(context: Context, cluster: Cluster) -> dict[str, Node]:

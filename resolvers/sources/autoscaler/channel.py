@@ -1,7 +1,6 @@
 """One gRPC channel to a provider, whose failures name their cause."""
 
-import ssl
-from pathlib import Path
+from contextlib import suppress
 from typing import TypeVar
 
 import grpc
@@ -12,8 +11,8 @@ from resolvers.errors import SettingsError, UpstreamError
 from resolvers.fleet.source import SourceKind
 from resolvers.sources.autoscaler.externalgrpc_pb2 import DESCRIPTOR
 from resolvers.sources.autoscaler.settings import AutoscalerSettings
+from resolvers.sources.autoscaler.tls import read_pem
 from resolvers.telemetry import upstream_call
-from resolvers.text_files import read_text
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -25,12 +24,21 @@ _OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
     # A repeated resize would count twice.
     ("grpc.enable_retries", 0),
+    # gRPC would send even loopback calls through `http_proxy`.
+    ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", 16 * 2**20),
 )
 _LONGEST_DETAIL = 300
 _Code = grpc.StatusCode
 # These leave open whether the provider acted.
 _UNANSWERED = (_Code.DEADLINE_EXCEEDED, _Code.UNAVAILABLE, _Code.CANCELLED, _Code.INTERNAL)
+# How gRPC words a reply that is plain HTTP. It reads a 404 as UNIMPLEMENTED, and a 500 as UNKNOWN.
+_PLAIN_HTTP = "Received http2 header with status"
+_NOT_A_PROVIDER = "point autoscaler.address at an externalgrpc cloud provider"
+
+
+class Unreachable(UpstreamError):
+    """The call was never sent."""
 
 
 class Unimplemented(KeyRefused):
@@ -42,7 +50,8 @@ class Channel:
         self._timeout = timeout
         self._cluster_id = cluster_id
         self._address = settings.address
-        self._credentials = _read_credentials(settings)
+        self._settings = settings
+        self._pem = read_pem(settings)
         # Opened at the first call, since a channel belongs to the loop that made it.
         self._channel: grpc.aio.Channel | None = None
 
@@ -53,8 +62,11 @@ class Channel:
             try:
                 reply = await send(request.SerializeToString(), timeout=self._timeout)
             except grpc.aio.AioRpcError as error:
-                raise self._explain(method, error) from None
-            return parse(reply_type, reply, method)
+                failure = self._explain(method, error)
+                if isinstance(failure, Unreachable):
+                    await self._take_renewed_files()
+                raise failure from None
+            return _parse(reply_type, reply, method)
 
     async def aclose(self) -> None:
         if self._channel is not None:
@@ -62,22 +74,32 @@ class Channel:
 
     def _open(self) -> grpc.aio.Channel:
         if self._channel is None:
-            target = f"dns:///{self._address}"
+            target, pem = f"dns:///{self._address}", self._pem
             self._channel = (
-                grpc.aio.secure_channel(target, self._credentials, _OPTIONS)
-                if self._credentials
+                grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(*pem), _OPTIONS)
+                if pem
                 else grpc.aio.insecure_channel(target, _OPTIONS)
             )
         return self._channel
 
+    async def _take_renewed_files(self) -> None:
+        """A certificate matters only to a new connection, so this waits for one to fail."""
+        with suppress(SettingsError):  # caught halfway through a renewal
+            if (pem := read_pem(self._settings)) != self._pem:
+                old, self._pem, self._channel = self._channel, pem, None
+                if old is not None:
+                    await old.close(grace=self._timeout)
+
     def _explain(self, method: str, error: grpc.aio.AioRpcError) -> UpstreamError:
         code, detail = error.code(), " ".join((error.details() or "").split())[:_LONGEST_DETAIL]
+        if _PLAIN_HTTP in detail:
+            message = f"{method} was answered by something other than gRPC: {detail}"
+            passed_on = f"{_PLAIN_HTTP}: 4" not in detail
+            return UpstreamError(message, cure=_NOT_A_PROVIDER, maybe_applied=passed_on)
         # The reference server says so in a plain error for a group that has no options.
         if code is _Code.UNIMPLEMENTED or detail.lower().endswith("not implemented"):
-            return Unimplemented(
-                f"{self._address} does not implement {method}",
-                cure="point autoscaler.address at an externalgrpc cloud provider",
-            )
+            message = f"{self._address} does not implement {method}"
+            return Unimplemented(message, cure=_NOT_A_PROVIDER)
         if code is _Code.DEADLINE_EXCEEDED:
             message = f"{method} timed out after {self._timeout:g} s"
             return UpstreamError(message, cure="read the provider's log", maybe_applied=True)
@@ -90,13 +112,13 @@ class Channel:
             return UpstreamError(message, cure="read the provider's log", maybe_applied=True)
         return KeyRefused(message, cure="read the provider's log")
 
-    def _explain_connection(self, detail: str) -> UpstreamError:
+    def _explain_connection(self, detail: str) -> Unreachable:
         cure = "check autoscaler.address, and that the provider is running"
         if not detail.startswith("failed to connect"):
-            return UpstreamError(f"cannot resolve {self._address}", cure=cure)
+            return Unreachable(f"cannot resolve {self._address}", cure=cure)
         if "refused" in detail:
-            return UpstreamError(f"{self._address} refused the connection", cure=cure)
-        if self._credentials:
+            return Unreachable(f"{self._address} refused the connection", cure=cure)
+        if self._pem:
             cure = (
                 "check that the provider speaks TLS, that cacert signed its certificate for this "
                 "host name, and that it trusts cert"
@@ -104,41 +126,12 @@ class Channel:
         else:
             cure += "; if it speaks TLS, set cert, key and cacert"
         cause = detail.rpartition("last error: ")[2]
-        return UpstreamError(f"cannot connect to {self._address}: {cause}", cure=cure)
+        return Unreachable(f"cannot connect to {self._address}: {cause}", cure=cure)
 
 
-def parse(message_type: type[Reply], data: bytes, method: str) -> Reply:
+def _parse(message_type: type[Reply], data: bytes, method: str) -> Reply:
     try:
         return message_type.FromString(data)
     except DecodeError:
-        raise UpstreamError(
-            f"the reply to {method} is not valid protobuf",
-            cure="point autoscaler.address at an externalgrpc cloud provider",
-            maybe_applied=True,
-        ) from None
-
-
-def _read_credentials(settings: AutoscalerSettings) -> grpc.ChannelCredentials | None:
-    if not (settings.cert and settings.key and settings.cacert):
-        return None
-    cacert, key, cert = (
-        read_text(path).encode() for path in (settings.cacert, settings.key, settings.cert)
-    )
-    _check_pem(settings.cacert, settings.key, settings.cert)
-    return grpc.ssl_channel_credentials(cacert, key, cert)
-
-
-def _check_pem(cacert: Path, key: Path, cert: Path) -> None:
-    """gRPC accepts any bytes, and then fails every call without saying why."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        context.load_verify_locations(cacert)
-    except ssl.SSLError:
-        raise SettingsError(f"autoscaler.cacert: {cacert} holds no PEM certificate") from None
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except ssl.SSLError:
-        raise SettingsError(
-            f"autoscaler.cert and key: {cert} and {key} are not a PEM certificate "
-            "and its unencrypted key"
-        ) from None
+        message = f"the reply to {method} is not valid protobuf"
+        raise UpstreamError(message, cure=_NOT_A_PROVIDER, maybe_applied=True) from None

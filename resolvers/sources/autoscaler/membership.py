@@ -1,7 +1,7 @@
 """Keeps the match of nodes to groups, which is too costly to work out for every query."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from operator import is_
 
@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from resolvers.cache import Reading
 from resolvers.errors import UpstreamUnavailable
-from resolvers.fleet.group_members import Members, match_nodes
-from resolvers.fleet.node_group import GroupList, InstanceList, NodeGroup
+from resolvers.fleet.group_members import Members, identity, match_nodes
+from resolvers.fleet.node import Node
+from resolvers.fleet.node_group import GroupList, Instance, InstanceList, NodeGroup
 from resolvers.fleet.snapshot import Snapshot
 from resolvers.fleet.source import Source, SourceKind, SourceState, source_id
 from resolvers.loaders import Loaders
@@ -20,26 +21,53 @@ from resolvers.sources.autoscaler.node_lookup import NodeLookup
 # enough for another replica's write to show within a second.
 _RECHECK_SECONDS = 0.5
 
+# None where the provider lists no instances.
+Listed = InstanceList | UpstreamUnavailable | None
+
 
 class Match(Struct, frozen=True):
     members: Members
     # By node name. An error stands where the provider has not yet said whether it has a group.
     group_by_node: Mapping[str, NodeGroup | UpstreamUnavailable]
     # By group name.
-    instances: Mapping[str, InstanceList | UpstreamUnavailable]
-    # None when every node's group is known.
+    instances: Mapping[str, Listed]
+    # Nodes whose group is not known, and why. None when there are none.
+    undecided: Sequence[Node]
     doubt: Source | None
+
+    def nodes_of(self, group_name: str) -> Sequence[str] | UpstreamUnavailable:
+        """An error if some of the undecided nodes could be its own."""
+        listed = self.instances.get(group_name)
+        if self.doubt and not (
+            isinstance(listed, InstanceList)
+            and not any(isinstance(self.node_of(each), Exception) for each in listed.instances)
+        ):
+            return _error(self.doubt)
+        return self.members.nodes_by_group.get(group_name, ())
+
+    def node_of(self, instance: Instance) -> str | UpstreamUnavailable | None:
+        name = self.members.node_by_instance.get((instance.group_name, instance.provider_id))
+        return _error(self.doubt) if self.doubt and not (name or instance.error) else name
+
+
+def _error(doubt: Source) -> UpstreamUnavailable:
+    return UpstreamUnavailable(doubt.id, doubt.message)
 
 
 class Membership:
     def __init__(
-        self, cluster_id: str, instances: Reading[InstanceList], lookup: NodeLookup, *, ttl: float
+        self,
+        cluster_id: str,
+        instances: Reading[InstanceList | None],
+        lookup: NodeLookup,
+        *,
+        ttl: float,
     ) -> None:
         self._cluster_id, self._instances, self._lookup = cluster_id, instances, lookup
         self._recheck = min(ttl, _RECHECK_SECONDS)
         self._match: Match | None = None
         self._inputs: list[object] = []
-        self._lookups: object = None
+        self._lookup_version = 0
         self._troubles: list[Source] = []
         self._trusted_until = 0.0
         self._writes = 0
@@ -70,47 +98,61 @@ class Membership:
         troubles: list[Source] = []
         names, writes = list(groups.by_name), self._writes
         lists = await Loaders(troubles.append).load_many(self._instances, names)
-        self._update(groups, snapshot, dict(zip(names, lists, strict=True)))
-        await self._lookup.catch_up()
-        match = self._update(groups, snapshot, dict(zip(names, lists, strict=True)))
+        instances = dict(zip(names, lists, strict=True))
+        match = self._update(groups, snapshot, instances)
+        # A provider that has just failed is not waited for a second time.
+        await self._lookup.catch_up(match.members.unmatched, match.undecided, wait=not troubles)
+        match = self._update(groups, snapshot, instances)
         self._troubles = list({source.state: source for source in troubles}.values())
         if writes == self._writes and not (troubles or match.doubt):
             self._trusted_until = time.monotonic() + self._recheck
         return match
 
     def _update(
-        self,
-        groups: GroupList,
-        snapshot: Snapshot,
-        instances: Mapping[str, InstanceList | UpstreamUnavailable],
+        self, groups: GroupList, snapshot: Snapshot, instances: Mapping[str, Listed]
     ) -> Match:
-        lookup = self._lookup
-        known = [each for each in instances.values() if isinstance(each, InstanceList)]
-        inputs = [groups, snapshot.roster, *known]
+        version = self._lookup.version
+        inputs = [groups, snapshot.roster, *map(_comparable, instances.values())]
         same = len(inputs) == len(self._inputs) and all(map(is_, inputs, self._inputs))
-        if self._match and same and self._lookups == self._lookup_state():
-            return self._match
-        everyone = chain.from_iterable(each.instances for each in known)
-        members = match_nodes(groups, everyone, snapshot.node_list, lookup.answers)
-        lookup.follow(members.unmatched)
-        undecided = [n for n in members.unmatched if (n.name, n.provider_id) not in lookup.answers]
-        group_by_node: dict[str, NodeGroup | UpstreamUnavailable] = dict(members.group_by_node)
-        if doubt := self._doubt(len(undecided)):
-            error = UpstreamUnavailable(doubt.id, doubt.message)
-            group_by_node |= {node.name: error for node in undecided}
-        self._inputs, self._lookups, self._trusted_until = inputs, self._lookup_state(), 0.0
-        self._match = Match(members, group_by_node, instances, doubt)
+        if not (self._match and same and version == self._lookup_version):
+            self._match = self._work_out(groups, snapshot, instances)
+            self._inputs, self._lookup_version, self._trusted_until = inputs, version, 0.0
         return self._match
 
-    def _lookup_state(self) -> object:
-        return self._lookup.version, len(self._lookup.answers), str(self._lookup.error)
+    def _work_out(
+        self, groups: GroupList, snapshot: Snapshot, instances: Mapping[str, Listed]
+    ) -> Match:
+        answers = self._lookup.answers
+        known = [each.instances for each in instances.values() if isinstance(each, InstanceList)]
+        members = match_nodes(groups, chain.from_iterable(known), snapshot.node_list, answers)
+        # "I will not say" means "no group" only where every instance list says so too.
+        unlisted = next((n for n, i in instances.items() if not isinstance(i, InstanceList)), None)
+        undecided = [
+            node
+            for node in members.unmatched
+            if (who := identity(node)) not in answers or (unlisted and answers[who] is None)
+        ]
+        group_by_node: dict[str, NodeGroup | UpstreamUnavailable] = dict(members.group_by_node)
+        if doubt := self._doubt(undecided, unlisted):
+            group_by_node |= dict.fromkeys((node.name for node in undecided), _error(doubt))
+        return Match(members, group_by_node, instances, undecided, doubt)
 
-    def _doubt(self, undecided: int) -> Source | None:
+    def _doubt(self, undecided: Sequence[Node], unlisted: str | None) -> Source | None:
         if not undecided:
             return None
-        error, kind = self._lookup.error, SourceKind.AUTOSCALER
-        message = f"the groups of {undecided} nodes are not known: {error or 'still asking'}"
-        state = SourceState.UNAVAILABLE if error else SourceState.LOADING
+        state, kind = SourceState.UNAVAILABLE, SourceKind.AUTOSCALER
+        if self._lookup.error:
+            cause = str(self._lookup.error)
+        elif all(identity(node) in self._lookup.answers for node in undecided):
+            cause = f"the provider will not tell them, nor list the instances of {unlisted!r}"
+        else:
+            state, cause = SourceState.LOADING, "still asking"
+        message = f"the groups of {len(undecided)} nodes are not known: {cause}"
         return Source(
             source_id(self._cluster_id, kind), self._cluster_id, kind, state, message=message
         )
+
+
+def _comparable(listed: Listed) -> object:
+    """A list that has not changed keeps its identity, but each failure is a new object."""
+    return listed if isinstance(listed, InstanceList) else None

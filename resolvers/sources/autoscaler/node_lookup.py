@@ -1,7 +1,7 @@
 """Asks the provider, node by node, about the nodes that match no instance.
 
 A fleet that is mostly not autoscaled has thousands of them, so this runs in the background, a few
-calls at a time, and a query waits for it only briefly.
+calls at a time, and a query waits for it no longer than for any one call.
 """
 
 import asyncio
@@ -10,26 +10,29 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from resolvers.cache import FetchedSource
 from resolvers.errors import UpstreamError
+from resolvers.fleet.group_members import Identity, identity
 from resolvers.fleet.node import Node
 
 # Half of the source's slots, which leaves the rest to what queries wait for.
 _AT_ONCE = 8
-_PATIENCE_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
 
 
 class NodeLookup:
     def __init__(
-        self, source: FetchedSource, ask: Callable[[Node], Awaitable[str | None]], *, ttl: float
+        self,
+        source: FetchedSource,
+        ask: Callable[[Node], Awaitable[str | None]],
+        *,
+        ttl: float,
+        patience: float,
     ) -> None:
-        # By a node's name and providerID: its group's name, or None when it has no group.
-        self.answers: dict[tuple[str, str | None], str | None] = {}
-        # Rises when an answer moves a node into or out of a group.
+        # The name of a node's group, "" when it has none, and None when the provider will not say.
+        self.answers: dict[Identity, str | None] = {}
+        # Rises whenever `answers` or `error` says something new.
         self.version = 0
-        self.unanswered = 0
         self.error: UpstreamError | None = None
-        self._ttl = ttl
-        self._nodes: Sequence[Node] = ()
+        self._ttl, self._patience = ttl, patience
         self._asking: dict[str, Node] = {}
         self._walk: asyncio.Task[None] | None = None
         self._due_at = self._patient_until = 0.0
@@ -37,45 +40,58 @@ class NodeLookup:
             "group-for-node", str | None, lambda key: ask(self._asking[key]), ttl, isolated=True
         )
 
-    def follow(self, nodes: Sequence[Node]) -> None:
-        """These are the unmatched nodes now. Answers about any other are dropped."""
-        self._nodes, known = nodes, self.answers
-        self.answers = {key: known[key] for key in map(_identity, nodes) if key in known}
-        self.unanswered = len(nodes) - len(self.answers)
-
-    async def catch_up(self) -> None:
-        """Starts what is due. Suspends only for nodes that were never asked about."""
-        now = time.monotonic()
-        if self._walk is None or self._walk.done():
-            is_due = now >= self._due_at or (self.unanswered and not self.error)
-            if not (self._nodes and is_due):
+    async def catch_up(self, unmatched: Sequence[Node], new: Sequence[Node], *, wait: bool) -> None:
+        """Starts what is due. Suspends only for `new` nodes, which were never asked about."""
+        while True:
+            new = [node for node in new if identity(node) not in self.answers]
+            walk = self._current_walk(unmatched, new)
+            seconds = self._patient_until - time.monotonic()
+            if not (walk and wait and new and seconds > 0) or self.error:
                 return
-            self._walk = asyncio.create_task(self._ask_all(again=now >= self._due_at))
-            self._patient_until = now + _PATIENCE_SECONDS
-        if self.unanswered and not self.error and now < self._patient_until:
-            await asyncio.wait([self._walk], timeout=self._patient_until - now)
+            await asyncio.wait([walk], timeout=seconds)
 
     async def aclose(self) -> None:
         if self._walk is not None:
             self._walk.cancel()
             await asyncio.wait([self._walk])
 
-    async def _ask_all(self, *, again: bool) -> None:
-        new = [node for node in self._nodes if _identity(node) not in self.answers]
-        known = [node for node in self._nodes if _identity(node) in self.answers]
-        nodes, error = new + known if again else new, None
+    def _current_walk(
+        self, unmatched: Sequence[Node], new: Sequence[Node]
+    ) -> asyncio.Task[None] | None:
+        if self._walk and not self._walk.done():
+            return self._walk
+        now = time.monotonic()
+        if unmatched and now >= self._due_at:
+            self._walk = asyncio.create_task(self._ask_again(unmatched))
+        elif new and not self.error:
+            self._walk = asyncio.create_task(self._ask_all(new))
+        else:
+            return None
+        self._patient_until = now + self._patience
+        return self._walk
+
+    async def _ask_again(self, nodes: Sequence[Node]) -> None:
+        known = self.answers
+        self.answers = {key: known[key] for key in map(identity, nodes) if key in known}
+        self.version += len(self.answers) != len(known)
+        await self._ask_all(sorted(nodes, key=lambda node: identity(node) in known))
+        if not self.error:  # by then, every answer is past its TTL
+            self._due_at = time.monotonic() + self._ttl
+
+    async def _ask_all(self, nodes: Sequence[Node]) -> None:
+        error = None
         for start in range(0, len(nodes), _AT_ONCE):
             errors = await asyncio.gather(*map(self._ask, nodes[start : start + _AT_ONCE]))
             error = next(filter(None, errors), error)
             if all(errors):
                 break
+        self.version += str(error) != str(self.error)
         self.error = error
-        self.follow(self._nodes)
-        if error or again:
-            self._due_at = time.monotonic() + (_RETRY_SECONDS if error else self._ttl)
+        if error:
+            self._due_at = time.monotonic() + _RETRY_SECONDS
 
     async def _ask(self, node: Node) -> UpstreamError | None:
-        key, identity = f"{node.name} {node.provider_id or ''}", _identity(node)
+        key, who = f"{node.name} {node.provider_id or ''}", identity(node)
         self._asking[key] = node
         try:
             group_name = await self._reading.get(key)
@@ -83,10 +99,6 @@ class NodeLookup:
             return error
         finally:
             del self._asking[key]
-        self.version += group_name != self.answers.get(identity)
-        self.answers[identity] = group_name
+        self.version += who not in self.answers or self.answers[who] != group_name
+        self.answers[who] = group_name
         return None
-
-
-def _identity(node: Node) -> tuple[str, str | None]:
-    return node.name, node.provider_id

@@ -24,6 +24,7 @@ from resolvers.sources.autoscaler import replies, requests
 from resolvers.sources.autoscaler.channel import Channel, Reply, Unimplemented
 from resolvers.sources.autoscaler.membership import Membership
 from resolvers.sources.autoscaler.node_lookup import NodeLookup
+from resolvers.sources.autoscaler.pending import PendingWrites
 from resolvers.sources.autoscaler.settings import AutoscalerSettings
 from resolvers.sources.autoscaler.status import StatusReader
 from resolvers.sources.kubernetes.client import KubernetesClient
@@ -47,7 +48,8 @@ class Provider:
         # The cache cuts reads off sooner. A resize waits for a cloud, so it gets longer.
         self._channel = Channel(cluster_id, settings, timeout=2 * cache.settings.timeout)
         self._lasting_ttl = _LASTING_TTLS * cache.settings.ttl
-        self._absent_until: dict[str, float] = {}
+        # By method and group: when to try again what was UNIMPLEMENTED.
+        self._absent_until: dict[tuple[str, str], float] = {}
         self._priced_nodes: dict[str, Node] = {}
         self.source = cache.source(
             cluster_id, SourceKind.AUTOSCALER, upstream=settings.address, concurrency=_CONCURRENCY
@@ -55,8 +57,10 @@ class Provider:
         ttl, reading = cache.settings.ttl, self.source.reading
         self.groups = reading("groups", GroupList, self._groups)
         # These take a group's name as their key.
-        self.target_size = reading("target", int, self._target_size)
-        self.instances = reading("instances", InstanceList, self._instances, _INSTANCE_TTLS * ttl)
+        self.target_size = reading("target", int | None, self._target_size)
+        self.instances = reading(
+            "instances", InstanceList | None, self._instances, _INSTANCE_TTLS * ttl
+        )
         self.template = self._lasting("template", NodeTemplate, self._template)
         self.options = self._lasting("options", AutoscalingOptions, self._options)
         self.node_price = self._lasting("node-price", float, self._node_price)
@@ -68,8 +72,11 @@ class Provider:
         self.status = reading(
             "status", StatusReport, StatusReader(kubernetes).read, _STATUS_TTLS * ttl, isolated=True
         )
-        self._lookup = NodeLookup(self.source, self.group_for_node, ttl=self._lasting_ttl)
+        self._lookup = NodeLookup(
+            self.source, self.group_for_node, ttl=self._lasting_ttl, patience=cache.settings.timeout
+        )
         self.membership = Membership(cluster_id, self.instances, self._lookup, ttl=ttl)
+        self.pending = PendingWrites(self.source.id, cache)
 
     async def probe(self) -> None:
         await self.groups.get()
@@ -93,13 +100,13 @@ class Provider:
         return msgspec.json.encode(quantities, order="sorted").decode()
 
     async def group_for_node(self, node: Node) -> str | None:
-        """Uncached."""
+        """Uncached. "" for a node in no group, and None when the provider will not say."""
         request = wire.GroupForNodeRequest(node=requests.node_reference(node))
         try:
             reply = await self._if_offered("NodeGroupForNode", request, wire.GroupForNodeReply)
         except KeyRefused:  # how many providers answer for another cloud's providerID
             return None
-        return reply.group.id or None
+        return None if reply is None else reply.group.id
 
     async def resize(self, group_name: str, delta: int) -> None:
         """Relative, so never to be repeated after a lost reply."""
@@ -109,6 +116,13 @@ class Provider:
     async def delete_nodes(self, group_name: str, nodes: Sequence[Node]) -> None:
         request = wire.DeleteNodesRequest(id=group_name, nodes=map(requests.node_reference, nodes))
         await self._channel.call("NodeGroupDeleteNodes", request, wire.Empty)
+
+    async def show_changes(self, group_name: str) -> None:
+        """After a write: no replica serves what it knew of this group before."""
+        await self.target_size.invalidate(group_name)
+        await self.instances.invalidate(group_name)
+        await self.status.invalidate(self.settings.status_config_map)
+        self.membership.forget()
 
     def _lasting(
         self, name: str, shape: Any, fetch: Callable[[str], Awaitable[T | None]]
@@ -123,17 +137,19 @@ class Provider:
 
         return self.source.reading(name, shape | None, fetch_or_none, self._lasting_ttl)
 
-    async def _if_offered(self, method: str, request: Message, reply_type: type[Reply]) -> Reply:
-        """For methods with countless keys: one UNIMPLEMENTED gives all an empty reply."""
-        if time.monotonic() >= self._absent_until.get(method, 0):
+    async def _if_offered(
+        self, method: str, request: Message, reply_type: type[Reply], group_name: str = ""
+    ) -> Reply | None:
+        """For what is asked often, or with countless keys: UNIMPLEMENTED outlasts their TTL."""
+        if time.monotonic() >= self._absent_until.get((method, group_name), 0):
             try:
                 return await self._channel.call(method, request, reply_type)
             except Unimplemented:
-                self._absent_until[method] = time.monotonic() + self._lasting_ttl
-        return reply_type()
+                self._absent_until[method, group_name] = time.monotonic() + self._lasting_ttl
+        return None
 
-    async def _about_group(self, method: str, name: str, reply_type: type[Reply]) -> Reply:
-        return await self._channel.call(method, wire.GroupRequest(id=name), reply_type)
+    async def _about_group(self, method: str, name: str, reply_type: type[Reply]) -> Reply | None:
+        return await self._if_offered(method, wire.GroupRequest(id=name), reply_type, name)
 
     async def _groups(self, _: str) -> GroupList:
         try:
@@ -144,17 +160,17 @@ class Provider:
             raise UpstreamError(str(error), cure=error.cure) from None
         return replies.read_groups(self.cluster_id, reply)
 
-    async def _target_size(self, name: str) -> int:
+    async def _target_size(self, name: str) -> int | None:
         reply = await self._about_group("NodeGroupTargetSize", name, wire.TargetSizeReply)
-        return replies.read_target_size(reply)
+        return None if reply is None else replies.read_target_size(reply)
 
-    async def _instances(self, name: str) -> InstanceList:
+    async def _instances(self, name: str) -> InstanceList | None:
         reply = await self._about_group("NodeGroupNodes", name, wire.InstancesReply)
-        return replies.read_instances(self.cluster_id, name, reply)
+        return None if reply is None else replies.read_instances(self.cluster_id, name, reply)
 
     async def _template(self, name: str) -> NodeTemplate | None:
         reply = await self._about_group("NodeGroupTemplateNodeInfo", name, wire.TemplateReply)
-        return replies.read_template(self.cluster_id, reply)
+        return None if reply is None else replies.read_template(self.cluster_id, reply)
 
     async def _options(self, name: str) -> AutoscalingOptions | None:
         request = requests.options_request(name)
@@ -169,7 +185,7 @@ class Provider:
     async def _pod_price(self, key: str) -> float | None:
         request = requests.pod_price_request(msgspec.json.decode(key, type=dict[str, str]))
         reply = await self._if_offered("PricingPodPrice", request, wire.PriceReply)
-        return replies.read_price(reply)
+        return None if reply is None else replies.read_price(reply)
 
     async def _gpu_label(self, _: str) -> str | None:
         reply = await self._channel.call("GPULabel", wire.Empty(), wire.GpuLabelReply)

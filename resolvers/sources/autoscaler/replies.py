@@ -4,6 +4,8 @@ import logging
 import math
 from collections.abc import Sequence
 
+from google.protobuf.message import DecodeError
+
 from resolvers.cache import KeyRefused
 from resolvers.fleet.duration import SECOND
 from resolvers.fleet.ids import make_id
@@ -18,7 +20,6 @@ from resolvers.fleet.node_group import (
     NodeTemplate,
 )
 from resolvers.sources.autoscaler import externalgrpc_pb2 as wire
-from resolvers.sources.autoscaler.channel import parse
 from resolvers.sources.kubernetes.decode_node import template_node
 
 _log = logging.getLogger("fleetgraph.autoscaler")
@@ -123,14 +124,12 @@ def _duration(options: wire.Options, name: str) -> int | None:
 
 
 def read_template(cluster_id: str, reply: wire.TemplateReply) -> NodeTemplate | None:
-    node = reply.node_info
-    if reply.node_bytes:
-        node = parse(wire.Node, reply.node_bytes, "NodeGroupTemplateNodeInfo")
-    if not (node.status.capacity or node.status.allocatable):
-        return None
     try:
+        node = wire.Node.FromString(reply.node_bytes) if reply.node_bytes else reply.node_info
+        if not (node.status.capacity or node.status.allocatable):
+            return None
         return NodeTemplate(template_node(cluster_id, _as_new_node(node)))
-    except ValueError as error:
+    except (ValueError, DecodeError) as error:
         raise KeyRefused(f"the template node cannot be read: {error}") from None
 
 

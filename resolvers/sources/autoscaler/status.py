@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from datetime import datetime
 
 import msgspec
 import yaml
@@ -16,6 +17,8 @@ _log = logging.getLogger("fleetgraph.autoscaler")
 _TEXT_FORM = "Cluster-autoscaler status at"
 _TEXT_GROUP = re.compile(r"^[ \t]*Name:[ \t]*(.*)$", re.MULTILINE)
 _TEXT_CONDITION = re.compile(r"^[ \t]*(Health|ScaleUp|ScaleDown):[ \t]*(\w+)", re.MULTILINE)
+# Go's layout, as in `2023-11-24 04:28:19.546750398 +0000 UTC`.
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?:\.\d+)? ([+-]\d{4})")
 _HEALTH = {"Healthy": True, "Unhealthy": False}
 # Leaves every scalar as text, so that groups named `no` or `010` keep their names.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -68,11 +71,15 @@ def _parse(text: str) -> dict[str, NodeGroupStatus]:
 
 def _parse_text(text: str) -> dict[str, NodeGroupStatus]:
     parts = _TEXT_GROUP.split(text)[1:]
-    statuses = {}
+    statuses, at = {}, _moment(text.lstrip().partition("\n")[0])
     for name, block in zip(parts[::2], parts[1::2], strict=True):
         said = dict(_TEXT_CONDITION.findall(block))
         statuses[name.strip()] = NodeGroupStatus(
-            _HEALTH.get(said.get("Health", "")), said.get("ScaleUp"), said.get("ScaleDown"), None
+            healthy=_HEALTH.get(said.get("Health", "")),
+            scale_up=said.get("ScaleUp"),
+            scale_down=said.get("ScaleDown"),
+            backoff_message=None,
+            reported_at=at,
         )
     return statuses
 
@@ -84,22 +91,34 @@ def _parse_yaml(text: str) -> dict[str, NodeGroupStatus]:
         document = None
     if not isinstance(document, dict):
         raise ValueError("it is neither the autoscaler's YAML nor its text")
-    groups = document.get("nodeGroups")
+    groups, at = document.get("nodeGroups"), _moment(_text_at(document, "time") or "")
     return {
-        name: _group_status(group)
+        name: _group_status(group, at)
         for group in (groups if isinstance(groups, list) else ())
         if (name := _text_at(group, "name"))
     }
 
 
-def _group_status(group: object) -> NodeGroupStatus:
+def _group_status(group: object, at: datetime | None) -> NodeGroupStatus:
     return NodeGroupStatus(
         healthy=_HEALTH.get(_text_at(group, "health", "status") or ""),
         scale_up=_text_at(group, "scaleUp", "status"),
         scale_down=_text_at(group, "scaleDown", "status"),
         backoff_message=_text_at(group, "scaleUp", "backoffInfo", "errorMessage")
         or _text_at(group, "scaleUp", "backoffInfo", "errorCode"),
+        reported_at=at,
     )
+
+
+def _moment(text: str) -> datetime | None:
+    try:
+        return (
+            datetime.fromisoformat("".join(found.groups()))
+            if (found := _TIME.search(text))
+            else None
+        )
+    except ValueError:
+        return None
 
 
 def _text_at(value: object, *path: str) -> str | None:
