@@ -3,7 +3,10 @@ RUN python -m venv /opt/fleetgraph
 WORKDIR /src
 COPY requirements.lock ./
 RUN /opt/fleetgraph/bin/pip install --no-cache-dir --requirement requirements.lock
-COPY pyproject.toml README.md LICENSE ./
+# The build fetches GraphiQL with npm, so that the image serves it with no internet.
+COPY --from=node:22-slim /usr/local /opt/node
+ENV PATH=$PATH:/opt/node/bin REQUIRE_GRAPHIQL=1
+COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY gateway gateway
 COPY schema schema
 COPY resolvers resolvers

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
 from prometheus_client import CONTENT_TYPE_LATEST
-from resolvers.runtime import Fleet
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -23,6 +22,7 @@ from gateway.telemetry import metrics
 from gateway.transports.http import HttpEndpoint
 from gateway.transports.websocket import SocketEndpoint
 from resolvers.fleet.source import SourceState
+from resolvers.runtime import Fleet
 from schema import build_schema
 
 

@@ -6,7 +6,6 @@ from argparse import Namespace
 from pathlib import Path
 
 import msgspec
-from resolvers.runtime import Fleet
 
 from gateway.access.authenticator import OWNER
 from gateway.operations.engine import Engine
@@ -17,6 +16,7 @@ from gateway.operations.responses import encode_refusal
 from gateway.settings import Settings, load_settings
 from gateway.telemetry.logs import begin_request, configure_logging
 from resolvers.errors import BadUserInput, SettingsError
+from resolvers.runtime import Fleet
 from resolvers.text_files import read_text
 from schema import build_schema
 

@@ -4,8 +4,6 @@ from collections.abc import Awaitable
 from typing import Any
 
 from graphql import ExecutionResult
-from resolvers.context import Context
-from resolvers.runtime import Fleet
 from strawberry import Schema
 
 from gateway.execution import execute
@@ -14,6 +12,8 @@ from gateway.operations.errors import Refusal
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.request import Requester
 from gateway.settings import Settings
+from resolvers.context import Context
+from resolvers.runtime import Fleet
 
 
 class Engine:

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 from graphql import ExecutionResult
-from resolvers.context import Context
 
 from gateway.operations.errors import Refusal, format_errors
+from resolvers.context import Context
 from resolvers.fleet.source import Source
 
 encode = msgspec.json.Encoder().encode

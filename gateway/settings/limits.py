@@ -1,9 +1,9 @@
 """The `limits` block. Each default is well above what a dashboard or a router asks for."""
 
 from pydantic import Field, PositiveInt
-from resolvers.settings import UpstreamLimits
 
 from resolvers.configuration import Seconds
+from resolvers.settings import UpstreamLimits
 
 _RATE_WITH_AUTH = 60_000
 

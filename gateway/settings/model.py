@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-from resolvers.settings import FleetSettings
 
 from gateway.settings.auth import AuthSettings
 from gateway.settings.limits import Limits
 from resolvers.configuration import HttpUrl, Seconds, SettingsBlock
+from resolvers.settings import FleetSettings
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 

@@ -31,6 +31,7 @@ errors = Counter("fleetgraph_errors", "Errors sent to callers.", ["code"])
 subscription_events = Counter("fleetgraph_subscription_events", "Events sent to subscribers.")
 in_flight = Gauge("fleetgraph_operations_in_flight", "Queries and mutations that are waiting.")
 subscriptions = Gauge("fleetgraph_subscriptions", "Open subscriptions.")
+_tasks = Gauge("fleetgraph_tasks", "Asyncio tasks that have not ended.")
 _loop_lag = Histogram(
     "fleetgraph_event_loop_lag_seconds", "How late a timer fired.", buckets=_BUCKETS
 )
@@ -44,6 +45,7 @@ async def watch_loop_lag() -> None:
 
 
 def exposition(sources: Sequence[Source]) -> bytes:
+    _tasks.set(len(asyncio.all_tasks()))
     return generate_latest(REGISTRY) + generate_latest(_Sources(sources))
 
 

@@ -11,7 +11,9 @@ from tests.support.gateway import eventually
 from tests.support.puppet import codes, puppet_gateway
 
 ONE, OTHER = "the-token-of-one-caller", "the-token-of-another"
-AUTH = {"tokens": [{"name": token[-5:], "token": token, "role": "viewer"} for token in (ONE, OTHER)]}
+AUTH = {
+    "tokens": [{"name": token[-5:], "token": token, "role": "viewer"} for token in (ONE, OTHER)]
+}
 
 
 async def statuses(gateway, count, token=ONE):
