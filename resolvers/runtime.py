@@ -69,8 +69,8 @@ class Fleet:
         return of_clusters + [each.source.status() for each in self.orchestrators.values()]
 
     async def wait_until_loaded(self) -> None:
-        """Until every source has answered or failed."""
-        while any(source.state is SourceState.LOADING for source in self.sources()):
+        """Until every source has answered or failed. A checkpoint is no answer."""
+        while self._is_loading():
             await self.changes.wait(self.changes.version, timeout=0.1)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -82,7 +82,7 @@ class Fleet:
 
     async def follow(self, mirror: Mirror, api: Api) -> None:
         """Keeps a configured cluster's mirror current, or a child's, until cancelled."""
-        await mirror.follow(api, self.settings.mirror)
+        await mirror.follow(api, self.settings.mirror, self.cache)
 
     async def __aenter__(self) -> Self:
         await self._exits.enter_async_context(self.cache)
@@ -102,6 +102,10 @@ class Fleet:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _is_loading(self) -> bool:
+        resuming = any(each.mirror and each.mirror.resuming for each in self.clusters.values())
+        return resuming or any(source.state is SourceState.LOADING for source in self.sources())
 
     async def _mirror(self, cluster: Cluster) -> None:
         if cluster.mirror and cluster.client:

@@ -38,6 +38,10 @@ class Tunnel:
         self._token: str | None = None
         self._client: KubernetesClient | None = None
 
+    @property
+    def identity(self) -> str:
+        return f"{self._hub.identity} {self._prefix}"
+
     async def request(
         self,
         method: str,

@@ -152,7 +152,7 @@ class Summary(_Wire):
         )
 
 
-class DatabaseItem(_Wire, frozen=True):
+class DatabaseItem(_Wire):
     name: _Name
     engine: str
     environment_name: str
