@@ -48,7 +48,8 @@ export async function* subscribe(request, { headers, signal }) {
     if (!reply.ok) return yield await readJson(reply);
     for await (const event of events(reply.body, heard)) {
       if (event.startsWith("event: complete")) return;
-      if (event.startsWith("event: next")) yield JSON.parse(event.slice(event.indexOf("data:") + 5));
+      if (event.startsWith("event: next"))
+        yield JSON.parse(event.slice(event.indexOf("data:") + 5));
     }
     throw new Error("The gateway closed the stream.");
   } finally {
@@ -72,7 +73,7 @@ async function readJson(reply) {
 
 async function* events(body, heard) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; !(chunk = await reader.read()).done; ) {
+  for (let rest = "", chunk; !(chunk = await reader.read()).done;) {
     heard();
     const whole = (rest + chunk.value).split("\n\n");
     rest = whole.pop();

@@ -29,12 +29,18 @@ function showTotals(report, clusters) {
   const isPartial = report?.degradedSources.some(({ state }) => state !== "STALE");
   const outOf = (text) => text !== UNKNOWN && `of ${text}`;
   const tile = (name, value, note) =>
-    h("div", h("dt", name), h("dd", h(value === UNKNOWN ? "b.quiet" : "b", value), " ", note));
-  const nodesNote = isPartial ? "that could be read" : clusters && `in ${count(clusters.length, "cluster")}`;
+    h(
+      "div",
+      h("dt", name),
+      h("dd", h(value === UNKNOWN ? "b.quiet" : "b", value), " ", h("span", note)),
+    );
+  const nodesNote = isPartial
+    ? "that could be read"
+    : clusters && `in ${count(clusters.length, "cluster")}`;
   fill(
     byId("totals"),
     tile("Free GPUs", number(free?.gpu), outOf(number(total?.gpu))),
-    tile("Whole GPUs free", number(freeWholeGpus), freeWholeGpus != null && "with no share taken"),
+    tile("Whole GPUs free", number(freeWholeGpus), freeWholeGpus != null && "not shared"),
     tile("Free cores", number(free?.cpu), outOf(number(total?.cpu))),
     tile("Free memory", bytes(free?.memory), outOf(bytes(total?.memory))),
     tile("Nodes", number(total && report.nodeCount), total && nodesNote),
@@ -44,7 +50,11 @@ function showTotals(report, clusters) {
 function table(title, rows, resource, whenEmpty) {
   const size = (row) => row.capacity?.total[resource] ?? -1;
   rows.sort((a, b) => size(b) - size(a) || byName(a.name, b.name));
-  const head = h("tr", h("th", { colspan: 2 }, title), h("th", { colspan: 2 }, `Free ${RESOURCES[resource]}`));
+  const head = h(
+    "tr",
+    h("th", { colspan: 2 }, title),
+    h("th", { colspan: 2 }, `Free ${RESOURCES[resource]}`),
+  );
   const body = rows.map(({ name, nodeCount, capacity }) => {
     const title = nodeCount == null ? name : `${name}: ${count(nodeCount, "node")}`;
     const label = h("th", { scope: "row", title }, name);
@@ -62,17 +72,21 @@ export function barRow(label, capacity, resource) {
     "tr",
     label,
     h("td.track", bar(capacity, resource)),
-    h(free == null ? "td.figure.quiet" : "td.figure", amount(resource, free)),
-    h("td.quiet", total != null && `of ${amount(resource, total)}`),
+    total == null
+      ? h("td.figure.quiet", { colspan: 2 }, UNKNOWN)
+      : [
+          h(free == null ? "td.figure.quiet" : "td.figure", amount(resource, free)),
+          h("td.quiet", `of ${amount(resource, total)}`),
+        ],
   );
 }
 
 function bar(capacity, resource) {
   const of = (part) => capacity?.[part]?.[resource];
-  if (PARTS.some((part) => of(part) == null)) return h("div.bar", { "data-state": "unknown" });
+  if (of("free") == null) return h("div.bar", { "data-state": "unknown" });
   const named = [...PARTS, "overcommitted"].filter(of);
   const title = named.map((part) => `${amount(resource, of(part))} ${part}`).join(", ") || "none";
-  const whole = PARTS.reduce((sum, part) => sum + of(part), 0);
+  const whole = of("total") + (of("overcommitted") ?? 0);
   const piece = (part) => h(`i.${part}`, { style: { width: `${(100 * of(part)) / whole}%` } });
   return h("div.bar", { role: "img", title }, PARTS.filter(of).map(piece));
 }

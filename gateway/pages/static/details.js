@@ -11,7 +11,7 @@ const ROWS = { gpu: "GPUs", cpu: "Cores", memory: "Memory" };
 
 const panel = byId("node");
 const body = byId("node-body");
-let shown, opener, request;
+let shown, opener, request, isOutdated;
 
 export function openDetails(id, link) {
   opener?.classList.remove("opened");
@@ -34,11 +34,14 @@ export function closeDetails() {
 
 export function refreshDetails({ reset, changed, removedIds }) {
   if (!shown) return;
-  if (reset || removedIds.includes(shown) || changed.some(({ id }) => id === shown)) load();
+  isOutdated ||= reset || removedIds.includes(shown) || changed.some(({ id }) => id === shown);
+  // Starting afresh at each change, a busy node with a slow source would never be shown.
+  if (isOutdated && !request) load();
 }
 
 async function load() {
   request?.abort();
+  isOutdated = false;
   const { signal } = (request = new AbortController());
   try {
     const response = await run("Node", { id: shown }, signal);
@@ -46,8 +49,11 @@ async function load() {
     const absence = errors[0]?.message ?? "This node no longer exists.";
     fill(body, node ? describe(node, errors) : h("p.problem", absence));
   } catch (error) {
-    if (!signal.aborted) fill(body, h("p.problem", `The node could not be read. ${error.message}`));
+    if (signal.aborted) return;
+    fill(body, h("p.problem", `The node could not be read. ${error.message}`));
   }
+  request = undefined;
+  if (isOutdated) load();
 }
 
 function describe(node, errors) {
@@ -59,7 +65,11 @@ function describe(node, errors) {
   };
   const facts = {
     Cluster: node.cluster.name,
-    GPU: gpu && [gpu.model ?? UNKNOWN, gpu.memoryPerCard && bytes(gpu.memoryPerCard)].filter(Boolean).join(", "),
+    GPU:
+      gpu &&
+      [gpu.model ?? UNKNOWN, gpu.memoryPerCard && bytes(gpu.memoryPerCard)]
+        .filter(Boolean)
+        .join(", "),
     "Shared by": gpu && gpu.sharing !== "NONE" && (SHARING[gpu.sharing] ?? gpu.sharing),
     Zone: node.zone,
     "Instance type": node.instanceType,
@@ -67,7 +77,10 @@ function describe(node, errors) {
     "Node group": joined("nodeGroup", (group) => group.name),
     Pools: joined("pools", (pool) => pool.name),
     Reservations: joined("reservations", ({ name, phase }) => `${name} (${words(phase)})`),
-    Taints: joined("taints", ({ key, value, effect }) => `${pair(key, value)} (${words(effect ?? UNKNOWN)})`),
+    Taints: joined(
+      "taints",
+      ({ key, value, effect }) => `${pair(key, value)} (${words(effect ?? UNKNOWN)})`,
+    ),
     Pods: !node.pods && UNKNOWN,
   };
   const rows = Object.entries(ROWS)
@@ -83,7 +96,10 @@ function describe(node, errors) {
       !node.schedulable && h("span.badge.warn", "cordoned"),
     ),
     h("table.bars", head, h("tbody", rows)),
-    h("dl.facts", Object.entries(facts).map(([name, text]) => (text ? [h("dt", name), h("dd", text)] : null))),
+    h(
+      "dl.facts",
+      Object.entries(facts).map(([name, text]) => (text ? [h("dt", name), h("dd", text)] : null)),
+    ),
     node.pods && fold("pods", count(node.pods.length, "pod"), podList(node.pods)),
     fold("labels", count(node.labels.length, "label"), labelList(node.labels)),
   ];
@@ -92,7 +108,10 @@ function describe(node, errors) {
 const pair = (key, value) => (value ? `${key}=${value}` : key);
 
 function labelList(labels) {
-  return h("ul.lines", labels.map(({ key, value }) => h("li", h("code", pair(key, value)))));
+  return h(
+    "ul.lines",
+    labels.map(({ key, value }) => h("li", h("code", pair(key, value)))),
+  );
 }
 
 function podList(pods) {

@@ -58,7 +58,10 @@ export async function follow(open, show, report, signal) {
       if (!signal.aborted) report(error);
     }
     // At random, so that the viewers of a restarted gateway do not all return at once.
-    await pause(Math.min(500 * 2 ** failures, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2), signal);
+    await pause(
+      Math.min(500 * 2 ** failures, LONGEST_RETRY_MS) * (0.5 + Math.random() / 2),
+      signal,
+    );
   }
 }
 

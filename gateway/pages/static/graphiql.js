@@ -6,7 +6,7 @@ import { askForToken, authorization, whyRefused } from "./token.js";
 const { React, ReactDOM, GraphiQL, GraphiQLPluginExplorer } = globalThis;
 
 if (React && ReactDOM && GraphiQL && GraphiQLPluginExplorer) {
-  ReactDOM.createRoot(byId("graphiql")).render(React.createElement(editor()));
+  ReactDOM.createRoot(byId("graphiql")).render(editor());
 } else {
   byId("graphiql").replaceChildren(byId("not-loaded"));
   byId("not-loaded").hidden = false;
@@ -14,45 +14,57 @@ if (React && ReactDOM && GraphiQL && GraphiQLPluginExplorer) {
 
 function editor() {
   const element = React.createElement;
-  const explorer = GraphiQLPluginExplorer.explorerPlugin({ showAttribution: false });
+  // Gateways behind one host may have different schemas.
+  const storage = GraphiQL.createLocalStorage({
+    namespace: `fleetgraph${prefix}${location.pathname}`,
+  });
+  // The examples need more than half of the width.
+  if (!storage.getItem("graphiql:editorFlex")) storage.setItem("graphiql:editorFlex", "1.3");
   const settings = {
-    plugins: [explorer],
-    visiblePlugin: innerWidth >= 1000 ? explorer : undefined,
+    fetcher,
+    plugins: [GraphiQLPluginExplorer.explorerPlugin({ showAttribution: false })],
+    onSchemaChange: explorerOpener(),
     defaultTabs: examples.map((query) => ({ query })),
     defaultQuery: "",
     defaultEditorToolsVisibility: false,
-    // Gateways behind one host may have different schemas.
-    storage: GraphiQL.createLocalStorage({ namespace: `fleetgraph${prefix}${location.pathname}` }),
+    storage,
   };
-  return function Editor() {
-    // GraphiQL reads the schema again when it is given a new fetcher.
-    const [tokensGiven, onToken] = React.useReducer((count) => count + 1, 0);
-    const fetcher = React.useMemo(() => fetcherFor(onToken), [tokensGiven]);
-    const links = element(
-      GraphiQL.Logo,
-      null,
-      element("a", { href: "./" }, "Overview"),
-      element("button", { onClick: () => askForToken(onToken) }, "Token"),
-    );
-    return element(GraphiQL, { ...settings, fetcher }, links);
+  const links = element(
+    GraphiQL.Logo,
+    null,
+    element("a", { href: "./" }, "Overview"),
+    element("button", { onClick: () => askForToken(startAfresh) }, "Token"),
+  );
+  return element(GraphiQL, settings, links);
+}
+
+// GraphiQL keeps its tabs, reads the schema again, and drops what the last token was told.
+function startAfresh() {
+  location.reload();
+}
+
+// This release's `visiblePlugin` selects the explorer, but leaves its pane folded.
+function explorerOpener() {
+  let isDue = innerWidth >= 1000;
+  return () => {
+    if (isDue) document.querySelector('[aria-label="Show GraphiQL Explorer"]')?.click();
+    isDue = false;
   };
 }
 
-function fetcherFor(onToken) {
-  return (request, options) => {
-    // A token in the Headers pane comes before the one from the dialog.
-    const headers = new Headers(options?.headers);
-    const hasOwn = headers.has("authorization");
-    if (!hasOwn) Object.entries(authorization()).forEach((header) => headers.set(...header));
-    const checked = (response) => {
-      if (needsToken(response) && !hasOwn) {
-        askForToken(onToken, whyRefused(response.errors[0].message));
-      }
-      return response;
-    };
-    if (!isSubscription(request)) return send(request, { headers }).then(checked);
-    return observable((signal) => subscribe(request, { headers, signal }), checked);
+function fetcher(request, options) {
+  // A token in the Headers pane comes before the one from the dialog.
+  const headers = new Headers(options?.headers);
+  const hasOwn = headers.has("authorization");
+  if (!hasOwn) Object.entries(authorization()).forEach((header) => headers.set(...header));
+  const checked = (response) => {
+    if (needsToken(response) && !hasOwn) {
+      askForToken(startAfresh, whyRefused(response.errors[0].message));
+    }
+    return response;
   };
+  if (!isSubscription(request)) return send(request, { headers }).then(checked);
+  return observable((signal) => subscribe(request, { headers, signal }), checked);
 }
 
 function isSubscription({ query, operationName }) {

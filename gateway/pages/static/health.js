@@ -31,7 +31,8 @@ const KINDS = {
 
 export function showSources(sources, errors) {
   const ailing = sources?.filter(({ state }) => state !== "FRESH");
-  if (!ailing) return fill(byId("sources"), h("p.warning", `Freshness is unknown. ${errors[0].message}`));
+  if (!ailing)
+    return fill(byId("sources"), h("p.warning", `Freshness is unknown. ${errors[0].message}`));
   const lines = ailing.map(sourceLine);
   const more = lines.splice(MOST_UNFOLDED);
   const warning = h(
@@ -50,7 +51,11 @@ function sourceLine({ id, kind, state, observedAt, message, cluster }) {
     LOADING: "has not answered yet, and is left out",
     UNAVAILABLE: "is unavailable, and is left out",
   }[state];
-  return h("li", `${SOURCES[kind] ?? words(kind)} of ${owner} ${effect}. `, h("span.quiet", message));
+  return h(
+    "li",
+    `${SOURCES[kind] ?? words(kind)} of ${owner} ${effect}. `,
+    h("span.quiet", message),
+  );
 }
 
 export function showFindings(page, errors) {
@@ -72,7 +77,15 @@ function findingsOf(kind, findings) {
   const [tone, title] = KINDS[kind] ?? ["quiet", words(kind)];
   const gpus = findings.reduce((sum, finding) => sum + (finding.gpus ?? 0), 0);
   const line = ({ message, cluster, node }, index) =>
-    h("li", h("span", message, " ", h("span.links", h("span.quiet", cluster?.name), node && nodeLink(node, kind + index))));
+    h(
+      "li",
+      h(
+        "span",
+        message,
+        " ",
+        h("span.links", h("span.quiet", cluster?.name), node && nodeLink(node, kind + index)),
+      ),
+    );
   const summary = [
     h(`span.badge.${tone}`, number(findings.length)),
     h("span", title),

@@ -4,7 +4,7 @@ import { byId, fill, h } from "./dom.js";
 import { amount, byName, count, number, RESOURCES, UNKNOWN, words } from "./format.js";
 
 // Cell sizes, and the most nodes that each is used for.
-const SIZES = { large: 150, medium: 1000, small: Infinity };
+const SIZES = { large: 120, medium: 1000, small: Infinity };
 const STATES = { down: "not ready", cordoned: "cordoned" };
 const SHADES = 4;
 
@@ -91,14 +91,12 @@ function paint({ node, cell }) {
 function arrange() {
   const hadFocus = map.contains(document.activeElement);
   const order = ({ node: a }, { node: b }) =>
-    byName(a.cluster.name, b.cluster.name) ||
-    !a.gpu - !b.gpu ||
-    byName(groupOf(a), groupOf(b)) ||
-    byName(a.name, b.name);
+    !a.gpu - !b.gpu || byName(groupOf(a), groupOf(b)) || byName(a.name, b.name);
   const clusters = Map.groupBy([...entries.values()].sort(order), ({ node }) => node.cluster.id);
   notes.clear();
   map.dataset.size = Object.keys(SIZES).find((size) => entries.size <= SIZES[size]);
-  map.replaceChildren(...[...clusters].map(clusterBlock));
+  const largestFirst = [...clusters].sort(([, a], [, b]) => b.length - a.length);
+  map.replaceChildren(...largestFirst.map(clusterBlock));
   if (!entries.size) map.append(h("p.quiet", "There is no node to show."));
   cells = [...map.querySelectorAll("button")];
   makeCurrent(current?.isConnected ? current : cells[0]);
@@ -111,9 +109,21 @@ function clusterBlock([id, members]) {
   const name = members[0].node.cluster.name;
   notes.set(id, h("span.badge.warn"));
   const groups = [...Map.groupBy(members, ({ node }) => groupOf(node))].map(([model, each]) =>
-    h("div", h("h4", model), h("div.cells", each.map(({ cell }) => cell))),
+    h(
+      "div",
+      h("h4", model),
+      h(
+        "div.cells",
+        each.map(({ cell }) => cell),
+      ),
+    ),
   );
-  const heading = h("div", h("h3", name), h("p.quiet", count(members.length, "node")), notes.get(id));
+  const heading = h(
+    "div",
+    h("h3", name),
+    h("p.quiet", count(members.length, "node")),
+    notes.get(id),
+  );
   return h("div.cluster", { role: "group", "aria-label": name }, heading, h("div.groups", groups));
 }
 

@@ -81,7 +81,8 @@ function showTrouble(error) {
     return showConnection("Refused", h("b", "The gateway refused a request. "), error.message);
   }
   const age = !main.hidden && liveUntil && `What you see is from ${time(liveUntil)}. `;
-  showConnection("Offline", h("b", "No connection to the gateway. "), age, "Trying again.");
+  const cause = h("span.quiet", error.message);
+  showConnection("Offline", h("b", "No connection to the gateway. "), age, "Trying again. ", cause);
 }
 
 function lock(problem) {
@@ -111,7 +112,7 @@ function forgetFleet() {
 
 function startAfresh() {
   forgetFleet();
-  byId("token").textContent = hasToken() ? "Change token" : "Token";
+  byId("token").textContent = hasToken() ? "Token ✓" : "Token";
   connect();
 }
 

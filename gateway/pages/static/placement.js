@@ -22,7 +22,10 @@ const answer = byId("answer");
 let request;
 
 export function offerModels(models) {
-  fill(byId("models"), models.filter(Boolean).map((value) => h("option", { value })));
+  fill(
+    byId("models"),
+    models.filter(Boolean).map((value) => h("option", { value })),
+  );
 }
 
 export function clearAnswer() {
@@ -48,7 +51,11 @@ form.addEventListener("submit", async (event) => {
   }
 });
 // A field that is folded away could not show what is wrong with it.
-form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+form.addEventListener(
+  "invalid",
+  ({ target }) => target.closest("details")?.setAttribute("open", ""),
+  true,
+);
 
 function question({ replicas, gpus, model, cpu, memory, share, taints, zone }) {
   const gibibytes = (text) => (Number(text) ? `${Number(text)}Gi` : null);
@@ -62,26 +69,36 @@ function question({ replicas, gpus, model, cpu, memory, share, taints, zone }) {
       gpuMemory: gibibytes(share),
     },
     nodes: model.trim() ? { gpuModels: [model.trim()] } : null,
-    tolerations: (taints.match(/[^\s,]+/g) ?? []).map((taint) => toleration(taint.split(":")[0].split("="))),
+    tolerations: (taints.match(/[^\s,]+/g) ?? []).map((taint) =>
+      toleration(taint.split(":")[0].split("=")),
+    ),
     sameTopology: zone ? ZONE : null,
   };
 }
 
 function describe({ fits, options, uncheckedRules, degradedSources }, replicas, errors) {
   const failed = (index) => errors.some(({ path }) => path?.[2] === index && path[3] === "scaleUp");
-  const blocks = options.map((option, index) => clusterBlock(option, replicas, index, failed(index)));
+  const blocks = options.map((option, index) =>
+    clusterBlock(option, replicas, index, failed(index)),
+  );
   const ignored = h("p.quiet", `This is advice. It does not check ${uncheckedRules.join("; ")}.`);
   return [
     verdict(fits, options, blocks.some(Boolean)),
-    degradedSources.length > 0 && h("p.problem", "Some sources are stale or left out of this answer."),
+    degradedSources.length > 0 &&
+      h("p.problem", "Some sources are stale or left out of this answer."),
     blocks,
     fold("unchecked", h("span.quiet", `As of ${time(Date.now())}. What is not checked?`), ignored),
   ];
 }
 
 function verdict(fits, options, anyNodes) {
-  if (fits == null) return h("p.verdict.warn", "Unknown: a cluster that might have room could not be read.");
-  if (!fits) return h("p.verdict.bad", anyNodes ? "It does not fit in any one cluster now." : "No node matches.");
+  if (fits == null)
+    return h("p.verdict.warn", "Unknown: a cluster that might have room could not be read.");
+  if (!fits)
+    return h(
+      "p.verdict.bad",
+      anyNodes ? "It does not fit in any one cluster now." : "No node matches.",
+    );
   const others = options.filter((option) => option.fits).length - 1;
   const rest = others ? `, and in ${count(others, "other cluster")}` : "";
   return h("p.verdict.good", `It fits in ${options[0].cluster.name}${rest}.`);
@@ -97,7 +114,10 @@ function clusterBlock(option, replicas, index, scaleUpFailed) {
     `option ${index}`,
     [h("b", cluster.name), h(fits ? "span.aside.good" : "span.aside.quiet", room + zone)],
     assignments.length > 0 && [h("h4", fits ? "Place on" : "Some fit on"), assigned(assignments)],
-    rejections.length > 0 && [h("h4", "Nodes that take none"), h("ul.lines", rejections.map(rejected))],
+    rejections.length > 0 && [
+      h("h4", "Nodes that take none"),
+      h("ul.lines", rejections.map(rejected)),
+    ],
     !fits && [h("h4", "To make room"), waysToGrow(scaleUp, scaleUpFailed)],
   );
   block.open = index === 0 || (!fits && scaleUp?.length > 0);
@@ -108,13 +128,18 @@ function assigned(assignments) {
   const link = ({ node, replicas }) =>
     nodeLink(node, "assigned", replicas > 1 ? `${node.name} ×${replicas}` : node.name);
   const more = assignments.length - MOST_LISTED;
-  return h("p.links", assignments.slice(0, MOST_LISTED).map(link), more > 0 && `and ${number(more)} more`);
+  return h(
+    "p.links",
+    assignments.slice(0, MOST_LISTED).map(link),
+    more > 0 && `and ${number(more)} more`,
+  );
 }
 
 function rejected({ reason, subject, nodeCount, nearest: [nearest] }) {
   const isBytes = ["memory", "ephemeral-storage"].includes(subject);
   const short = nearest?.missing != null && ` lacks ${(isBytes ? bytes : number)(nearest.missing)}`;
-  const example = short && h("span.quiet", " (", nodeLink(nearest.node, reason + subject), short, ")");
+  const example =
+    short && h("small.quiet", "Closest: ", nodeLink(nearest.node, reason + subject), short);
   const text = REASONS[reason]?.(subject) ?? words(reason);
   return h("li", h("span", text, example), h("span.quiet.aside", count(nodeCount, "node")));
 }
@@ -129,9 +154,14 @@ function waysToGrow(ways, failed) {
 function wayToGrow({ nodeGroup, nodesToAdd, nodesComing, withinMaxSize, hourlyPrice }) {
   const coming = `${count(nodesComing, "node")} on the way`;
   const action = nodesToAdd
-    ? [`Add ${count(nodesToAdd, "node")} to `, h("b", nodeGroup.name), nodesComing > 0 && `, besides ${coming}`]
+    ? [
+        `Add ${count(nodesToAdd, "node")} to `,
+        h("b", nodeGroup.name),
+        nodesComing > 0 && `, besides ${coming}`,
+      ]
     : [`Wait for ${coming} to `, h("b", nodeGroup.name)];
-  const cost = hourlyPrice == null ? "price unknown" : `${price(hourlyPrice, nodeGroup.currency)}/h`;
+  const cost =
+    hourlyPrice == null ? "price unknown" : `${price(hourlyPrice, nodeGroup.currency)}/h`;
   return h(
     "li",
     h("span", action, " ", !withinMaxSize && h("span.badge.warn", "over its maximum")),
