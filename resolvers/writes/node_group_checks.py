@@ -1,6 +1,7 @@
 """What is refused before a node group is written, since bounds are up to each provider."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 
 from resolvers.errors import UpstreamError, UpstreamUnavailable
@@ -71,6 +72,19 @@ async def _is_member(editor: GroupEditor, node: Node, ids_are_exact: bool) -> bo
 def _is_deleting(editor: GroupEditor, node: Node) -> bool:
     instance = instance_of(node, editor.before.instances)
     return instance is not None and instance.state is InstanceState.DELETING
+
+
+async def check_not_just_deleted(
+    editor: GroupEditor, nodes: Sequence[Node], wanted: Wanted
+) -> None:
+    """A provider can list a machine as running for a while after it lowered the target for it."""
+    for node in nodes:
+        if pending := await editor.provider.pending.get(node.id):
+            message = (
+                f"the deletion of {node.name!r} was sent already, and does not show yet;"
+                f" if it is still there in {math.ceil(pending.seconds_left)} s, try again"
+            )
+            raise Refusal(Code.CONFLICT, message, *wanted[node.name])
 
 
 def check_minimum(editor: GroupEditor, count: int) -> None:

@@ -33,6 +33,8 @@ class Step(NamedTuple):
     is_done: Callable[[GroupState, bool], bool]
     # The names of the nodes that it has removed so far.
     removed: Callable[[GroupState], list[str]] = lambda _: []
+    # The nodes that it deletes.
+    node_ids: tuple[str, ...] = ()
 
 
 @asynccontextmanager
@@ -69,8 +71,8 @@ class GroupEditor:
         self.provider, self.group, self.before = provider, group, before
 
     async def check_nothing_pending(self) -> None:
-        pending = await self.provider.pending.get(self.group.name)
-        if pending is None or pending.seconds_left <= 0:
+        pending = await self.provider.pending.get(self.group.id)
+        if pending is None:
             return
         if pending.target != self.before.target:
             message = (
@@ -80,16 +82,16 @@ class GroupEditor:
             )
             raise Refusal(Code.CONFLICT, message, "id")
         if not self._write.dry_run:
-            await self.provider.pending.end(self.group.name)
+            await self._settle()
 
     async def apply(self, step: Step) -> None:
         """Raises Refusal unless the group is read back as the step meant it."""
         if self._write.dry_run:
             return
-        await self.provider.pending.begin(self.group.name, step.target)
+        await self.provider.pending.begin([self.group.id, *step.node_ids], step.target)
         failure = await self._send(step)
         if _is_final(failure):
-            await self._settle()
+            await self._settle(*step.node_ids)
         if isinstance(failure, Unreachable):
             raise failure
         if isinstance(failure, Unimplemented):
@@ -121,9 +123,9 @@ class GroupEditor:
             await asyncio.sleep(pause)
         return await _read(self.provider, self.group)
 
-    async def _settle(self) -> None:
+    async def _settle(self, *node_ids: str) -> None:
         with suppress(RedisUnavailable):  # the note lapses by itself
-            await self.provider.pending.end(self.group.name)
+            await self.provider.pending.end([self.group.id, *node_ids])
 
     def _explain(self, step: Step, failure: UpstreamError | None, after: GroupState) -> Refusal:
         was, now = self.before.target, after.target

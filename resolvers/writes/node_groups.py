@@ -25,6 +25,7 @@ async def delete_nodes(write: Write, ids: Sequence[str], *, force: bool) -> Outc
     wanted = wanted_nodes(write, ids)
     async with editing(write) as editor:
         if nodes := await checks.members_to_delete(write, editor, wanted):
+            await checks.check_not_just_deleted(editor, nodes, wanted)
             checks.check_minimum(editor, len(nodes))
             if not force:
                 await checks.check_drained(write, nodes, wanted)
@@ -47,4 +48,4 @@ def _deletion(editor: GroupEditor, nodes: Sequence[Node]) -> Step:
         return len(removed(after)) == len(nodes) or (trust_target and after.target <= target)
 
     call = partial(editor.provider.delete_nodes, editor.group.name, nodes)
-    return Step(call, target, is_done, removed)
+    return Step(call, target, is_done, removed, tuple(node.id for node in nodes))

@@ -69,11 +69,24 @@ async def test_a_batch_that_fails_halfway_says_what_it_deleted(site, gateway):
         raise CloudError("throttled")
 
     await group(gateway, "targetSize")
-    site.provider.methods[DELETE] = delete_one
+    delete, site.provider.methods[DELETE] = site.provider.methods[DELETE], delete_one
     refused = await write(gateway, deleting(GPU, "g1", "g2"))
     assert refusals(refused) == [("UPSTREAM_REJECTED", None)]
     assert "the target went from 3 to 2, and the provider no longer runs g1" in message(refused)
     assert await group(gateway, "targetSize") == {"targetSize": 2}
+    site.provider.methods[DELETE] = delete
+    assert target_of(await write(gateway, deleting(GPU, "g2"))) == 1
+
+
+async def test_a_machine_that_is_still_listed_is_not_deleted_twice(site, gateway):
+    def lower_the_target(request):
+        site.cloud.groups["gpu"].target_size -= len(request.nodes)
+        return wire.Empty()
+
+    site.provider.methods[DELETE] = lower_the_target
+    assert target_of(await write(gateway, deleting(GPU, "g1"))) == 2
+    assert refusals(await write(gateway, deleting(GPU, "g1"))) == [("CONFLICT", ["nodes", "0"])]
+    assert target_of(await write(gateway, deleting(GPU, "g2"))) == 1
 
 
 async def test_the_autoscalers_own_deletion_is_not_taken_for_ours(site, gateway):

@@ -1,10 +1,11 @@
-"""The write to each node group that has been sent and not yet seen, where every replica can look.
+"""The writes to node groups that have been sent and not yet seen, where every replica can look.
 
 Size changes are relative. One that lands late, after the next was worked out from the old target,
 would add to it.
 """
 
 import time
+from collections.abc import Iterable
 
 import msgspec
 
@@ -13,7 +14,7 @@ from resolvers.cache.link import WRITE_PATIENCE
 
 # Providers that cache their cloud's answers, as AWS's does, renew them within a minute.
 IN_FLIGHT_SECONDS = 60.0
-_MAX_GROUPS = 10_000
+_MAX_NOTES = 20_000
 
 
 class Pending(msgspec.Struct, frozen=True):
@@ -27,24 +28,23 @@ class Pending(msgspec.Struct, frozen=True):
 
 
 class PendingWrites:
-    """Every method may raise RedisUnavailable."""
+    """By the id of a group, or of a node being deleted. Every method may raise RedisUnavailable."""
 
-    def __init__(self, source_id: str, cache: Cache) -> None:
-        self._source_id = source_id
+    def __init__(self, cache: Cache) -> None:
         self._store = cache.store(
-            "group-writes", ttl=IN_FLIGHT_SECONDS, max_entries=_MAX_GROUPS, timeout=WRITE_PATIENCE
+            "group-writes", ttl=IN_FLIGHT_SECONDS, max_entries=_MAX_NOTES, timeout=WRITE_PATIENCE
         )
 
-    async def get(self, group_name: str) -> Pending | None:
-        data = await self._store.get(self._key(group_name))
-        return msgspec.json.decode(data, type=Pending) if data else None
+    async def get(self, id: str) -> Pending | None:
+        data = await self._store.get(id)
+        pending = msgspec.json.decode(data, type=Pending) if data else None
+        return pending if pending and pending.seconds_left > 0 else None
 
-    async def begin(self, group_name: str, target: int) -> None:
-        pending = Pending(target, time.time())
-        await self._store.put(self._key(group_name), msgspec.json.encode(pending))
+    async def begin(self, ids: Iterable[str], target: int) -> None:
+        note = msgspec.json.encode(Pending(target, time.time()))
+        for id in ids:
+            await self._store.put(id, note)
 
-    async def end(self, group_name: str) -> None:
-        await self._store.delete(self._key(group_name))
-
-    def _key(self, group_name: str) -> str:
-        return f"{self._source_id}/{group_name}"
+    async def end(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            await self._store.delete(id)

@@ -76,7 +76,7 @@ class Provider:
             self.source, self.group_for_node, ttl=self._lasting_ttl, patience=cache.settings.timeout
         )
         self.membership = Membership(cluster_id, self.instances, self._lookup, ttl=ttl)
-        self.pending = PendingWrites(self.source.id, cache)
+        self.pending = PendingWrites(cache)
 
     async def probe(self) -> None:
         await self.groups.get()
