@@ -28,10 +28,10 @@ async def test_a_child_without_a_token_says_what_to_set(hub):
     hub.join("tokyo"), hub.join("lima")
     async with running_gateway({"clusters": [hub.cluster("lima")]}) as gateway:
         source = await source_of(gateway, TOKYO)
-        response = await gateway.query("{ capacity { total { total { gpu } } } }")
+        response = await gateway.query("{ capacity { overall { total { gpu } } } }")
     assert source["state"] == "UNAVAILABLE"
     assert f"in cluster hub, add {TOKYO} to clusternet.child_tokens" in source["message"]
-    assert response["data"]["capacity"]["total"]["total"]["gpu"] == 8
+    assert response["data"]["capacity"]["overall"]["total"]["gpu"] == 8
     assert source["id"] in [each["id"] for each in response["extensions"]["degradedSources"]]
     assert "get secrets" not in hub.calls
 

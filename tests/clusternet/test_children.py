@@ -9,7 +9,7 @@ from gateway.demo import objects
 from gateway.demo.faults import Frozen
 from gateway.demo.pools import PoolSimulator
 from resolvers.errors import SettingsError
-from tests.support.gateway import eventually, running_gateway
+from tests.support.gateway import ROOT, eventually, running_gateway
 from tests.support.hubs import child_id, node_names, shows_nodes, source_of, source_turns
 
 TOKYO, LIMA = child_id("tokyo"), child_id("lima")
@@ -30,7 +30,7 @@ async def cluster_ids(gateway, token=None):
 
 
 async def placeable(gateway):
-    text = "{ placement(input: {requests: {gpu: 8}}) { options { cluster { name } fits } } }"
+    text = "{ placement(input: {requests: {gpus: 8}}) { options { cluster { name } fits } } }"
     options = (await gateway.data(text))["placement"]["options"]
     return {each["cluster"]["name"] for each in options if each["fits"]}
 
@@ -78,19 +78,20 @@ async def test_without_read_children_they_are_only_listed(hub):
 
 
 async def test_children_come_and_go_and_leave_nothing_behind(hub):
-    def reflectors():
-        return sum("Reflector.run" in repr(task.get_coro()) for task in asyncio.all_tasks())
+    def own_tasks():
+        files = [task.get_coro().cr_code.co_filename for task in asyncio.all_tasks()]
+        return sum(file.startswith(str(ROOT / "resolvers")) for file in files)
 
     async with gateway_of(hub.cluster()) as gateway:
-        tasks, connections = reflectors(), hub.open_connections
+        tasks, connections = own_tasks(), hub.open_connections
         hub.join("tokyo"), hub.join("lima")
         await shows_nodes(gateway, "hub-1", "lima-1", "tokyo-1")
-        assert reflectors() > tasks and hub.open_connections > connections
+        assert own_tasks() > tasks and hub.open_connections > connections
         hub.leave("tokyo")
         await shows_nodes(gateway, "hub-1", "lima-1")
         assert await source_of(gateway, TOKYO) is None
         hub.leave("lima")
-        await eventually(lambda: reflectors() == tasks and hub.open_connections <= connections)
+        await eventually(lambda: own_tasks() == tasks and hub.open_connections <= connections)
         hub.report("tokyo")
         await shows_nodes(gateway, "hub-1", "tokyo-1")
 
@@ -136,6 +137,19 @@ async def test_children_are_stale_while_their_hub_is_down(hub):
         child.put(objects.node("tokyo-2"))
         await hub.start()
         await shows_nodes(gateway, "hub-1", "tokyo-1", "tokyo-2")
+
+
+async def test_a_replica_starts_with_the_children_of_a_hub_that_is_down(hub, redis_server):
+    hub.join("tokyo")
+    shared = {"redis": {"url": redis_server.url}, "mirror": {"checkpoint_interval": 0.05}}
+    async with gateway_of(hub.cluster(), **shared):
+        with redis_server.client() as redis:
+            # Nodes, pods and reservations of both, and the hub's ManagedClusters.
+            await eventually(lambda: len(redis.keys("*:checkpoint:v*")) == 7)
+    await hub.stop()
+    async with gateway_of(hub.cluster(), **shared) as gateway:
+        assert await node_names(gateway) == ["hub-1", "tokyo-1"]
+        assert (await source_of(gateway, TOKYO))["state"] == "STALE"
 
 
 async def test_children_outlast_their_hubs_list(hub):

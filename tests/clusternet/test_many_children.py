@@ -9,7 +9,7 @@ NAMES = [f"site-{number}" for number in range(100)]
 DISCONNECTED, SILENT = NAMES[:5], NAMES[5:10]
 QUERY = """{
   clusterNodes { totalCount }
-  capacity { total { free { gpu } } }
+  capacity { overall { free { gpu } } }
   placement(input: {replicas: 50, requests: {gpu: 8}}) { fits options { fits } }
   sources { id state }
 }"""
@@ -46,7 +46,7 @@ async def test_dead_children_hold_up_neither_the_others_nor_a_query(tmp_path):
     data = response["data"]
     assert "errors" not in response
     assert data["clusterNodes"]["totalCount"] == 90 * 50 + 1
-    assert data["capacity"]["total"]["free"]["gpu"] == 90 * 50 * 8
+    assert data["capacity"]["overall"]["free"]["gpu"] == 90 * 50 * 8
     assert sum(option["fits"] for option in data["placement"]["options"]) == 90
     degraded = {each["id"]: each["state"] for each in response["extensions"]["degradedSources"]}
     assert degraded == {

@@ -24,13 +24,17 @@ def documented_child_role():
 
 
 HUB_ROLES = """
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: hub-reader, namespace: kube-system}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: hub-reader, namespace: kube-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: hub-reader}
 rules:
-  - {apiGroups: ["*"], resources: [nodes, pods, reservations, managedclusters], verbs: [list, watch]}
+  - apiGroups: ["*"]
+    resources: [nodes, pods, reservations, managedclusters]
+    verbs: [list, watch]
   - {apiGroups: [""], resources: [users], resourceNames: [clusternet], verbs: [impersonate]}
   - apiGroups: [authentication.k8s.io]
     resources: [userextras/clusternet-token]

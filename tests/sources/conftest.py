@@ -1,0 +1,9 @@
+import pytest
+
+from gateway.demo import simulated_upstreams
+
+
+@pytest.fixture
+async def upstreams():
+    async with simulated_upstreams() as upstreams:
+        yield upstreams
