@@ -10,9 +10,8 @@ from gateway.demo import objects
 from resolvers.caller import Caller, Grant, Role
 from resolvers.context import Context
 from resolvers.fleet.node import Node
-from schema import build_schema
 from tests.support.gateway import eventually
-from tests.support.live import gpu_node, looked_again, small_fleet, subscribed
+from tests.support.live import gpu_node, looked_again, shared_schema, small_fleet, subscribed
 from tests.support.puppet import SECRET, codes
 
 NODES = "subscription { nodeChanges { reset changed { name schedulable } removedIds } }"
@@ -81,7 +80,8 @@ async def test_an_addition_is_no_event_for_one_who_selects_only_removals(fleet):
 
 async def test_a_node_leaves_and_enters_a_filter(fleet):
     query = """subscription ($cpu: Quantity) {
-      nodeChanges(filter: {clusters: ["prod"], minFreeCpu: $cpu}) { changed { name } removedIds } }"""
+      nodeChanges(filter: {clusters: ["prod"], minFreeCpu: $cpu}) { changed { name } removedIds }
+    }"""
     async with subscribed(fleet.gateway, query, {"cpu": "31500m"}) as nodes:
         assert [node["name"] for node in (await nodes.event())["changed"]] == ["a", "b", "c"]
         fleet.prod.put(objects.pod("job", node="a", cpu=1))
@@ -185,7 +185,7 @@ async def test_the_strawberry_schema_subscribes_by_itself(fleet):
       nodeChanges(filter: {clusters: ["prod"], minFreeCpu: $cpu}) { reset ...Rows } }
       fragment Rows on NodeChanges { changed { name pools { name } } }"""
     context = Context(fleet.gateway.fleet, Caller("me", (Grant(Role.VIEWER),)), "request")
-    stream = await build_schema().subscribe(query, {"cpu": "500m"}, context)
+    stream = await shared_schema().subscribe(query, {"cpu": "500m"}, context)
     async with aclosing(stream):
         first = await anext(stream)
         assert (first.errors, len(first.data["nodeChanges"]["changed"])) == (None, 3)

@@ -17,9 +17,8 @@ from resolvers.caller import Caller, Grant, Role
 from resolvers.live import topics
 from resolvers.live.moment import MOST_MISSED
 from resolvers.live.pace import Workload, rest_after
-from schema import build_schema
 from tests.support.gateway import eventually
-from tests.support.live import gpu_node, looked_again, runs, small_fleet, subscribed
+from tests.support.live import gpu_node, looked_again, runs, shared_schema, small_fleet, subscribed
 
 NAMES = "subscription ($f: NodeFilter) { nodeChanges(filter: $f) { changed { name } } }"
 
@@ -91,7 +90,7 @@ async def test_a_polled_source_is_polled_only_while_someone_listens_and_once_for
 @pytest.fixture
 async def events(fleet):
     """Two subscribers of one feed, with no socket's buffers between them and the test."""
-    settings, schema = Settings(), build_schema()
+    settings, schema = Settings(), shared_schema()
     live = Live(Engine(schema, fleet.gateway.fleet, settings))
     query = "subscription { nodeChanges { reset changed { name schedulable } removedIds } }"
     operation = await Documents(schema._schema, settings.limits, "").operation(query, None)

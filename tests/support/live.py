@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,8 +13,11 @@ from gateway.demo import objects
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.kubernetes.simulator import write_kubeconfig
 from gateway.demo.pools import PoolSimulator
+from schema import build_schema
 from tests.support.gateway import eventually, running_gateway
 from tests.support.puppet import open_socket
+
+shared_schema = functools.cache(build_schema)
 
 
 def gpu_node(name, labels=None, **options):
@@ -42,9 +46,8 @@ async def small_fleet(*, max_stale="10m", **settings):
             clusters[0]["pools"] = {"url": pools.url}
             clusters[1]["clusternet"] = {"cluster_id": "lab-id"}
             cache = {"ttl": "100ms", "max_stale": max_stale}
-            async with running_gateway(
-                {"clusters": clusters, "cache": cache} | settings
-            ) as gateway:
+            settings = {"clusters": clusters, "cache": cache} | settings
+            async with running_gateway(settings, schema=shared_schema()) as gateway:
                 yield SimpleNamespace(gateway=gateway, prod=prod, lab=lab, pools=pools)
 
 

@@ -115,7 +115,9 @@ async def test_cors_admits_only_the_configured_origins(gateway):
         }
         return (await gateway.client.options("/graphql", headers=headers)).headers
 
-    assert "authorization" in (await preflight("https://app.example"))["access-control-allow-headers"]
+    assert (
+        "authorization" in (await preflight("https://app.example"))["access-control-allow-headers"]
+    )
     assert "access-control-allow-origin" not in await preflight("https://elsewhere.example")
     response = await gateway.post("{ me }", origin="https://app.example")
     assert response.headers["access-control-allow-origin"] == "https://app.example"
