@@ -172,13 +172,13 @@ async def test_nor_can_another_replicas_slow_read(site, redis):
     ):
         assert member_names(await add(writer, SERVING, "e")) == ["d", "e"]
         await let_it_land()
+        async with site.gateway(redis=redis) as newcomer:
+            assert (await shown(newcomer))["serving"] == ["d", "e"]
 
         async def seen():
             return (await shown(slow))["serving"] == ["d", "e"]
 
         await eventually(seen)
-        async with site.gateway(redis=redis) as newcomer:
-            assert (await shown(newcomer))["serving"] == ["d", "e"]
 
 
 async def test_with_redis_down_writes_are_refused_and_reads_go_on(site, redis, redis_server):
