@@ -77,9 +77,9 @@ class Cache:
             return RedisStore(self._link, name, ttl, max_entries, timeout)
         return self._stores.setdefault(name, LocalStore(ttl, max_entries, self._around.clock))
 
-    async def count(self, name: str, window: float) -> tuple[int, float]:
-        """Counts one event. Returns the window's count so far, and the seconds left of it."""
-        return await self._counters.count(name, window)
+    async def count(self, name: str, window: float, *, amount: int = 1) -> tuple[int, float]:
+        """Counts events. Returns the window's count so far, and the seconds left of it."""
+        return await self._counters.count(name, window, amount)
 
     def subscribe(self, topic: str, handler: Handler) -> None:
         """To the other replicas' messages."""

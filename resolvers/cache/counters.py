@@ -8,8 +8,8 @@ from resolvers.cache.link import RedisLink, RedisUnavailable
 
 _MAX_COUNTERS = 50_000
 _COUNT = """
-local count = redis.call('INCR', KEYS[1])
-if count == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
+local count = redis.call('INCRBY', KEYS[1], ARGV[2])
+if count == tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
 return {count, redis.call('PTTL', KEYS[1])}
 """
 
@@ -19,24 +19,24 @@ class Counters:
         self._link, self._clock = link, clock
         self._windows: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
-    async def count(self, name: str, window: float) -> tuple[int, float]:
+    async def count(self, name: str, window: float, amount: int) -> tuple[int, float]:
         # Counted here too, so that an outage does not begin with a clean slate.
-        here = self._count_here(name, window)
+        here = self._count_here(name, window, amount)
         if self._link:
             arguments = (f"{self._link.prefix}:count:{name}", max(1, round(window * 1000)))
             with suppress(RedisUnavailable):
                 count, left = await self._link.call_briefly(
-                    lambda redis: redis.eval(_COUNT, 1, *arguments)
+                    lambda redis: redis.eval(_COUNT, 1, *arguments, amount)
                 )
                 return count, left / 1000
         return here
 
-    def _count_here(self, name: str, window: float) -> tuple[int, float]:
+    def _count_here(self, name: str, window: float, amount: int) -> tuple[int, float]:
         now = self._clock()
         count, ends_at = self._windows.pop(name, (0, now))
         if not now < ends_at <= now + window:
             count, ends_at = 0, now + window
-        self._windows[name] = (count + 1, ends_at)
+        self._windows[name] = (count + amount, ends_at)
         if len(self._windows) > _MAX_COUNTERS:
             self._windows.popitem(last=False)
-        return count + 1, ends_at - now
+        return count + amount, ends_at - now

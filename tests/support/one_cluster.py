@@ -3,8 +3,9 @@
 from tests.support.gateway import eventually, running_gateway
 
 
-def gateway_over(kubernetes: dict, **settings):
-    return running_gateway({"clusters": [{"name": "test", "kubernetes": kubernetes}], **settings})
+def gateway_over(kubernetes: dict, *, loaded=True, **settings):
+    clusters = [{"name": "test", "kubernetes": kubernetes}]
+    return running_gateway({"clusters": clusters, **settings}, loaded=loaded)
 
 
 async def node_names(gateway) -> list[str]:
@@ -30,3 +31,8 @@ async def until_state_is(gateway, state: str):
         return (await kubernetes_source(gateway))["state"] == state
 
     await eventually(check)
+
+
+async def until_watching(server):
+    """Until a simulator's nodes and pods both have a watcher."""
+    await eventually(lambda: all(server.collections[kind].watchers for kind in ("nodes", "pods")))

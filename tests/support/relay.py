@@ -1,7 +1,7 @@
-"""A TCP relay to one loopback port, which can act as a proxy and can be cut."""
+"""A TCP relay to one loopback port, which can act as a proxy, and be cut, slowed or garbled."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import closing, suppress
 
 
 class Relay:
@@ -9,6 +9,8 @@ class Relay:
 
     def __init__(self, target_port: int, protocol: str = "tcp"):
         self.asked = []
+        # What happens to each piece of an answer: seconds of delay, and replacement by nonsense.
+        self.delay, self.garbled = 0.0, False
         self._target_port = target_port
         self._protocol = protocol
         self._is_cut = False
@@ -34,13 +36,19 @@ class Relay:
 
     async def _serve(self, reader, writer):
         self._writers.add(writer)
-        with suppress(OSError, asyncio.IncompleteReadError):
+        # Python 3.11 logs a handler that is cancelled as a crash.
+        with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             await self._greet(reader, writer)
             answers, target = await asyncio.open_connection("127.0.0.1", self._target_port)
-            if not self._is_cut:
-                await asyncio.gather(_copy(reader, target), _copy(answers, writer))
-            target.close()
+            with closing(target):
+                if not self._is_cut:
+                    await asyncio.gather(_copy(reader, target), _copy(answers, writer, self._spoil))
         writer.close()
+        self._writers.discard(writer)
+
+    async def _spoil(self, data):
+        await asyncio.sleep(self.delay)
+        return b"\x00\xff nonsense\r\n" if self.garbled else data
 
     async def _greet(self, reader, writer):
         if self._protocol == "http":
@@ -55,9 +63,9 @@ class Relay:
             writer.write(b"\x05\x00\x00\x01" + bytes(6))
 
 
-async def _copy(reader, writer):
+async def _copy(reader, writer, alter=None):
     with suppress(OSError):
         while data := await reader.read(65536):
-            writer.write(data)
+            writer.write(await alter(data) if alter else data)
             await writer.drain()
     writer.close()

@@ -183,7 +183,8 @@ class KubernetesClient:
         try:
             return await self._send(call, credential)
         except ApiError as error:
-            if error.status != 401:
+            # From a child it is about the child's token. The hub's watches renew the hub's.
+            if error.status != 401 or self._target.is_child:
                 raise
             call.sent = False
             if (fresh := await self._credentials.instead_of(credential)) is None:
