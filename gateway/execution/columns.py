@@ -36,6 +36,12 @@ def _is_finite(column: Column) -> bool:
     return isfinite(sum(filter(None, column)))
 
 
+# The same checks as source text, for one value. Infinity less itself is not a number.
+RANGE_TESTS: dict[RangeCheck, str] = {
+    _fits_32_bits: f"{GRAPHQL_MIN_INT} <= {{0}} <= {GRAPHQL_MAX_INT}",
+    _is_finite: "{0} - {0} == 0.0",
+}
+
 _UNCHANGED: dict[object, tuple[type, RangeCheck | None]] = {
     GraphQLString.coerce_output_value: (str, None),
     GraphQLID.coerce_output_value: (str, None),
@@ -79,7 +85,7 @@ def distinct(column: Column) -> tuple[list[Any], Callable[[Column], list[Any]]]:
     return list(objects.values()), spread
 
 
-def regroup(items: list[Any], lengths: Iterable[int]) -> list[list[Any]]:
+def regroup(items: Column, lengths: Iterable[int]) -> list[Column]:
     start = 0
     return [items[start : (start := end)] for end in accumulate(lengths)]
 
@@ -89,11 +95,11 @@ def rows(keys: tuple[str, ...], columns: list[Column], count: int, *, plain: boo
         return [{} for _ in range(count)]
     if plain or count < _FEWEST_STRUCT_ROWS:
         return list(map(dict, map(zip, repeat(keys), zip(*columns, strict=True))))
-    return list(map(_row_class(keys), *columns))
+    return list(map(row_class(keys), *columns))
 
 
 @lru_cache(maxsize=1024)
-def _row_class(keys: tuple[str, ...]) -> type:
+def row_class(keys: tuple[str, ...]) -> type:
     # An alias can be any name, `__class__` too, so it is only the name that is encoded.
     names = {f"field{index}": key for index, key in enumerate(keys)}
     return msgspec.defstruct("Row", list(names), rename=names, gc=False)

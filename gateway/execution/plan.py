@@ -35,6 +35,8 @@ from strawberry.types.field import StrawberryField
 from gateway.execution.columns import Column, RangeCheck, unchanged_by
 
 MAX_PLANS = 256
+# An inlined field cannot pause. So many values for each row of the longest column take 10 ms.
+_WIDEST_INLINE = 24
 BACKREF = GraphQLCoreConverter.DEFINITION_BACKREF
 
 
@@ -46,6 +48,8 @@ class Unsupported(Exception):
 class Leaf:
     required: bool
     type: GraphQLLeafType
+    # The class of the values that are sent as they are, if there is one.
+    kind: Any
     classes: frozenset[object]
     in_range: RangeCheck | None
 
@@ -95,7 +99,13 @@ class Field:
     read: Callable[[Any], Any] | None
     batch: Callable[..., Any] | None
     has_variables: bool
+    # What `read` reads. None for `__typename`.
+    attribute: str | None
+    # How many values lie below one of its own; None unless all of them can be inlined.
+    inline_width: int | None
     constant_arguments: dict[str, Any] | None = None
+    rows_seen: int = 0
+    compiled: Callable[[Column], Column] | None = None
 
     @property
     def coordinate(self) -> str:
@@ -169,12 +179,23 @@ class _Planner:
         if definition is None:
             raise Unsupported("invalid_operation")
         shape = self.shape(definition.type, details, path)
-        read, batch = _shortcuts(definition.extensions.get(BACKREF))
+        attribute, batch = _shortcuts(definition.extensions.get(BACKREF))
+        read: Callable[[Any], Any] | None = attrgetter(attribute) if attribute else None
         if name == "__typename":
             read = lambda _parent: parent_type.name  # noqa: E731
         has_variables = any(_has_variables(given.value) for given in nodes[0].arguments or ())
         return Field(
-            parent_type, definition, details, nodes, path, shape, read, batch, has_variables
+            parent_type,
+            definition,
+            details,
+            nodes,
+            path,
+            shape,
+            read,
+            batch,
+            has_variables,
+            attribute,
+            _inline_width(shape) if read else None,
         )
 
     def shape(self, output: GraphQLOutputType, details: FieldDetailsList, path: Path) -> Shape:
@@ -195,17 +216,16 @@ class _Planner:
             possible = self.schema.get_possible_types(inner)
             return Abstract(required, inner, {each: selection_on(each) for each in possible})
         kind, in_range = unchanged_by(inner)
-        return Leaf(required, inner, frozenset([kind] if required else [kind, NoneType]), in_range)
+        classes = frozenset([kind] if required else [kind, NoneType])
+        return Leaf(required, inner, kind, classes, in_range)
 
 
-def _shortcuts(
-    field: StrawberryField | None,
-) -> tuple[Callable[[Any], Any] | None, Callable[..., Any] | None]:
+def _shortcuts(field: StrawberryField | None) -> tuple[str | None, Callable[..., Any] | None]:
     # Extensions, permissions among them, wrap the ordinary resolver and must not be passed by.
     if field is None or field.extensions or field.is_subscription:
         return None, None
     if field.is_basic_field:
-        return attrgetter(field.python_name), None
+        return field.python_name, None
     return None, field.metadata.get("batch")
 
 
@@ -220,6 +240,15 @@ def _width(fields: list[Field]) -> int | None:
                 return None
             width += shape.width
     return width
+
+
+def _inline_width(shape: Shape) -> int | None:
+    if isinstance(shape, Leaf):
+        return 0 if shape.kind else None
+    if not isinstance(shape, Selection) or shape.type.is_type_of or not shape.width:
+        return None
+    is_plain = all(field.inline_width is not None for field in shape.fields)
+    return shape.width if is_plain and shape.width <= _WIDEST_INLINE else None
 
 
 def _has_variables(value: ValueNode) -> bool:

@@ -17,6 +17,7 @@ from gateway.execution.allowance import Allowance, TooManyValues
 from gateway.execution.columns import Column, attempt_each
 from gateway.execution.damage import Damaged, contain, errors_in, is_damaged
 from gateway.execution.eager import overlap
+from gateway.execution.inline import inlined
 from gateway.execution.plan import Abstract, Field, Leaf, Many, Selection, Shape
 from gateway.execution.resolution import await_pending, info_for, is_pending, resolve
 
@@ -79,6 +80,9 @@ class Run:
             if perf_counter() > allowance.pause_at:
                 await allowance.pause()
             values: Column | None = None
+            if field.inline_width is not None and (ready := self.inline(field, parents)):
+                done.append(ready)
+                continue
             if field.read:
                 try:
                     values = list(map(field.read, parents))
@@ -97,6 +101,13 @@ class Run:
             if self.damaged and any(map(is_damaged, finished)):
                 return await self.damaged_rows(selection, done)
         return columns.rows(selection.keys, done, len(parents), plain=self.plain)
+
+    def inline(self, field: Field, parents: Column) -> Column | None:
+        if self.plain or (values := inlined(field, parents)) is None:
+            return None
+        if field.inline_width:
+            self.allowance.spend(len(values) * field.inline_width)
+        return values
 
     async def damaged_rows(self, selection: Selection, done: list[Column]) -> Column:
         rows = columns.rows(selection.keys, done, len(done[0]), plain=self.plain)
@@ -168,12 +179,14 @@ class Run:
         return list(map(coerce, values))
 
     async def lists(self, field: Field, shape: Many, values: Column) -> Column:
+        # Thousands of lists would set off the garbage collector; tuples of rows it soon forgets.
+        as_lists = self.plain or len(values) == 1
         lengths = list(map(len, values))
         self.allowance.spend(total := sum(lengths))
         if not total:
-            return [[] for _ in values]
+            return [[] for _ in values] if as_lists else [()] * len(values)
         items = await self.complete(field, shape.item, list(chain.from_iterable(values)))
-        lists = columns.regroup(list(items), lengths)
+        lists = columns.regroup(list(items) if as_lists else tuple(items), lengths)
         if not (self.damaged and is_damaged(items)):
             return lists
         required = repeat(shape.item.required)

@@ -10,13 +10,16 @@ import graphql
 import pytest
 
 from gateway.demo import FleetSize, simulated_upstreams
-from gateway.execution import allowance, execute, run
+from gateway.execution import execute
 from gateway.operations.errors import root_cause
 from resolvers.caller import Caller, Grant, Role
 from resolvers.context import Context
 from resolvers.errors import FleetError
+from resolvers.live import topics
+from resolvers.live.moment import Difference
+from resolvers.reads import reports
 from schema import build_schema
-from tests.support.differential import Saboteur, assert_executors_agree, settled
+from tests.support.differential import Saboteur, assert_executors_agree, settled, vary_thresholds
 from tests.support.fleet_samples import input_samples
 from tests.support.gateway import running_gateway
 from tests.support.operations import OperationWriter
@@ -37,6 +40,12 @@ ONE_CLUSTER = Caller("one cluster", (Grant(Role.VIEWER, frozenset(["research"]))
 STILL = {"cache": {"ttl": "1h", "max_stale": "2h"}, "mirror": {"watch_timeout": "2h"}}
 # The stock executor would need most of a second for more.
 MOST_VALUES = 4000
+TOPICS = {
+    "nodeChanges": topics.nodes,
+    "poolChanges": topics.pools,
+    "reservationChanges": topics.reservations,
+    "capacity": partial(reports.capacity, group_by=()),
+}
 
 
 @asynccontextmanager
@@ -50,6 +59,15 @@ async def fleet_without(outages):
             yield gateway.fleet, samples
 
 
+async def event_of(topic, context, random):
+    found = await TOPICS[topic](context)
+    if not isinstance(found, topics.Listing):
+        return found
+    changed = [record for record in found.records if random.random() < 0.5]
+    removed = [record.id for record in found.records if record not in changed]
+    return Difference(not removed, changed, removed, context.degraded_sources)
+
+
 def is_our_fault(error):
     """Whether a caller would get INTERNAL_SERVER_ERROR."""
     about_input = any(isinstance(node, graphql.ValueNode) for node in error.nodes or ())
@@ -61,31 +79,41 @@ class Trial:
         self.fleet, self.samples, self.monkeypatch = fleet, samples, monkeypatch
         self.schema = build_schema()
         self.saboteur = Saboteur(self.schema, monkeypatch)
-        self.text = self.variables = None
+        self.text = self.variables = self.event = self.caller = self.degraded = None
 
     async def run(self, seed):
         random = Random(seed)
-        caller = ONE_CLUSTER if random.random() < 0.1 else EVERYWHERE
-        new_context = partial(Context, self.fleet, caller, "differential")
+        self.caller = ONE_CLUSTER if random.random() < 0.1 else EVERYWHERE
         self.saboteur.seed, self.saboteur.rate = seed, 0
-        document, codes = await self.write_operation(random, new_context)
+        document, codes = await self.write_operation(random)
         self.saboteur.rate = random.choice(FAULT_RATES)
-        self.monkeypatch.setattr(run, "LONGEST_COLUMN", random.choice([5000, 5000, 7]))
-        self.monkeypatch.setattr(allowance, "SLICE_SECONDS", random.choice([0.01, 0.01, 0.0002]))
+        vary_thresholds(self.monkeypatch, random)
+        options = {"plain": random.random() < 0.3, "root": self.event}
         met = await assert_executors_agree(
-            self.schema, document, self.variables, new_context, plain=random.random() < 0.3
+            self.schema, document, self.variables, self.new_context, **options
         )
-        return met + Counter(codes) + Counter(entities="_entities" in self.text)
+        return met + Counter(codes, entities="_entities" in self.text, events=bool(self.event))
 
-    async def write_operation(self, random, new_context):
+    def new_context(self):
+        """A list's `degradedSources` may name what other fields have met, in whichever order."""
+        context = Context(self.fleet, self.caller, "differential")
+        for source in self.degraded:
+            context.note(source)
+        return context
+
+    async def write_operation(self, random):
         """One of a bearable size. With no fault injected, it must meet no internal error."""
         while True:
             depth = random.choice([3, 3, 4, 5])
             writer = OperationWriter(self.schema._schema, random, self.samples, depth)
-            self.text, self.variables = writer.query()
+            topic = random.choice(list(TOPICS)) if random.random() < 0.12 else None
+            self.text, self.variables = writer.subscription(topic) if topic else writer.query()
+            context = Context(self.fleet, self.caller, "differential")
+            self.event = topic and await event_of(topic, context, random)
             document = graphql.parse(self.text)
-            options = {"variables": self.variables, "max_values": MOST_VALUES}
-            result = await settled(execute(self.schema, document, context=new_context(), **options))
+            options = {"variables": self.variables, "root": self.event, "max_values": MOST_VALUES}
+            result = await settled(execute(self.schema, document, context=context, **options))
+            self.degraded = context.degraded_sources
             codes = {error.extensions.get("code") for error in result.errors or ()}
             if "LIMIT_EXCEEDED" not in codes:
                 for error in filter(is_our_fault, result.errors or ()):
@@ -105,6 +133,6 @@ async def test_generated_operations_get_the_same_answers(number, monkeypatch, ab
             except Exception as failure:
                 failure.add_note(f"DIFFERENTIAL_SEED={seed}\n{trial.text}\n{trial.variables}")
                 raise
-    kinds = ["sound", "failed", "propagated", "large", "entities", "BAD_USER_INPUT"]
+    kinds = ["sound", "failed", "propagated", "large", "entities", "events", "BAD_USER_INPUT"]
     kinds += ["UPSTREAM_UNAVAILABLE"] if OUTAGES[number] else []
     assert min(met[kind] for kind in kinds) >= OPERATIONS // 150, met

@@ -15,7 +15,7 @@ from strawberry.extensions import SchemaExtension
 from strawberry.permission import BasePermission
 
 from gateway.execution import TooManyValues, allowance, execute, plan, run
-from tests.support.differential import Saboteur, assert_executors_agree, settled
+from tests.support.differential import Saboteur, assert_executors_agree, settled, vary_thresholds
 from tests.support.library import BOOKS, Book, batched, library_schema
 from tests.support.operations import OperationWriter
 
@@ -44,8 +44,7 @@ async def test_generated_operations_match_the_stock_executor(monkeypatch, abando
     met = Counter()
     for seed in range(150):
         saboteur.seed, saboteur.rate = seed, [0, 0.01, 0.1][seed % 3]
-        monkeypatch.setattr(run, "LONGEST_COLUMN", 5000 if seed % 5 else 7)
-        monkeypatch.setattr(allowance, "SLICE_SECONDS", 0.01 if seed % 7 else 0.0002)
+        vary_thresholds(monkeypatch, Random(seed))
         text, variables = OperationWriter(schema._schema, Random(seed), samples, depth=3).query()
         plain = seed % 2 == 0
         met += await assert_executors_agree(schema, parse(text), variables, dict, plain=plain)

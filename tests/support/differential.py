@@ -1,17 +1,19 @@
 """Runs one operation on both executors, with the same faults injected, and compares."""
 
 import asyncio
+import builtins
 import copy
 import json
 from collections import Counter
 from inspect import isawaitable
+from itertools import count
 from zlib import crc32
 
 import graphql
 import msgspec
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
-from gateway.execution import execute, plan
+from gateway.execution import allowance, execute, inline, plan, run
 
 WRONG_VALUES = [
     None,
@@ -34,6 +36,8 @@ class Saboteur:
     def __init__(self, schema, monkeypatch):
         self.seed, self.rate = 0, 0.0
         monkeypatch.setattr(plan, "attrgetter", lambda name: lambda row: self.read(row, name))
+        monkeypatch.setattr(builtins, "spoiled_read", self.read, raising=False)
+        monkeypatch.setattr(inline, "READ", "spoiled_read({parent}, {attribute!r})")
         for named in schema._schema.type_map.values():
             if graphql.is_object_type(named) and not named.name.startswith("__"):
                 for definition in named.fields.values():
@@ -92,6 +96,13 @@ class Saboteur:
         return choices[int(self.roll(name, row, "how") * len(choices))]
 
 
+def vary_thresholds(monkeypatch, random):
+    """So that small answers also meet what is there for large ones."""
+    monkeypatch.setattr(run, "LONGEST_COLUMN", random.choice([5000, 5000, 7]))
+    monkeypatch.setattr(allowance, "SLICE_SECONDS", random.choice([0.01, 0.01, 0.0002]))
+    monkeypatch.setattr(inline, "ROWS_BEFORE_COMPILING", random.choice([0, 0, 200]))
+
+
 class _ReportingEverything(StrawberryGraphQLCoreExecutionContext):
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
@@ -117,22 +128,31 @@ def nulled_place(data, path):
     return path
 
 
-async def assert_executors_agree(schema, document, variables, new_context, *, plain):
+def assert_same_text(ours, stock):
+    if ours != stock:
+        same = next(at for at in count() if ours[at : at + 1] != stock[at : at + 1])
+        near = slice(max(0, same - 200), same + 200)
+        raise AssertionError(f"the data differs\nours:  …{ours[near]}\nstock: …{stock[near]}")
+
+
+async def assert_executors_agree(schema, document, variables, new_context, *, plain, root=None):
     """Returns counts of what the operation met, so that a caller can tell it was not trivial."""
     assert graphql.validate(schema._schema, document) == []
 
     async def stock(executor_class):
         options = {"context_value": new_context(), "variable_values": copy.deepcopy(variables)}
         return await settled(
-            graphql.execute(schema._schema, document, executor_class=executor_class, **options)
+            graphql.execute(
+                schema._schema, document, root, executor_class=executor_class, **options
+            )
         )
 
     expected = await stock(StrawberryGraphQLCoreExecutionContext)
     options = {"context": new_context(), "variables": copy.deepcopy(variables), "plain": plain}
-    actual = await settled(execute(schema, document, **options))
+    actual = await settled(execute(schema, document, root=root, **options))
     # Encoded, so that the order of keys counts, and 1 differs from 1.0 and from true.
     encoded = msgspec.json.encode(actual.data).decode()
-    assert encoded == msgspec.json.encode(expected.data).decode()
+    assert_same_text(encoded, msgspec.json.encode(expected.data).decode())
     if plain:
         assert actual.data == expected.data
 

@@ -30,8 +30,16 @@ class OperationWriter:
         self.unused_aliases = list(AWKWARD_ALIASES)
 
     def query(self):
-        body = self.selections(self.schema.query_type, self.depth)
-        header = f"query({', '.join(self.declarations)})" if self.declarations else "query"
+        return self.operation("query", self.selections(self.schema.query_type, self.depth))
+
+    def subscription(self, name):
+        field = self.schema.subscription_type.fields[name]
+        body = self.selections(get_named_type(field.type), self.depth - 1)
+        head = f"{self.alias()}: {name}{self.arguments(name, field)}"
+        return self.operation("subscription", f"{{ {head} {body} }}")
+
+    def operation(self, kind, body):
+        header = f"{kind}({', '.join(self.declarations)})" if self.declarations else kind
         return "\n".join([f"{header} {body}", *self.fragments]), self.variables
 
     def chance(self, probability):

@@ -1,0 +1,80 @@
+"""Compiles a field that is attributes all the way down into one list comprehension.
+
+That visits each record once, and lets CPython specialise every read. The comprehension knows no
+errors: it leaves out any row that is not plainly sound, and the caller then takes the long way.
+Its source holds names from the schema, and nothing that a client wrote.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import count
+from types import CodeType
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.execution.columns import RANGE_TESTS, Column, row_class
+from gateway.execution.plan import Field, Leaf, Selection
+
+# Compiling takes about as long as reading this many rows the long way.
+ROWS_BEFORE_COMPILING = 200
+READ = "{parent}.{attribute}"
+
+
+def inlined(field: Field, parents: Column) -> Column | None:
+    """The field's finished values, if they can be had in one pass."""
+    if field.compiled is None:
+        field.rows_seen += len(parents)
+        if field.rows_seen < ROWS_BEFORE_COMPILING:
+            return None
+        field.compiled = _Writer().compile(field)
+    try:
+        values = field.compiled(parents)
+    except Exception:
+        return None
+    return values if len(values) == len(parents) else None
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.numbers = count()
+        self.names: dict[str, Any] = {"Record": type(Struct)}
+
+    def compile(self, field: Field) -> Callable[[Column], Column]:
+        value, test = self.field(field, "parent")
+        source = f"lambda parents: [{value} for parent in parents if {test}]"
+        function: Callable[[Column], Column] = eval(_code(source), self.names)
+        return function
+
+    def field(self, field: Field, parent: str) -> tuple[str, str]:
+        """Expressions for its value, and for a test that reads the value and finds it sound."""
+        if field.attribute is None:
+            return self.constant(field.parent_type.name), "True"
+        name, shape = f"v{next(self.numbers)}", field.shape
+        read = f"({name} := {READ.format(parent=parent, attribute=field.attribute)})"
+        first_use = read if shape.required else name
+        if isinstance(shape, Leaf):
+            value, test = name, f"type({first_use}) is {self.constant(shape.kind)}"
+            test += f" and {RANGE_TESTS[shape.in_range].format(name)}" if shape.in_range else ""
+        else:
+            assert isinstance(shape, Selection)
+            value, test = self.row(shape, name)
+            test = f"type(type({first_use})) is Record and {test}"
+        if shape.required:
+            return value, test
+        return f"(None if {name} is None else {value})", f"({read} is None or {test})"
+
+    def row(self, selection: Selection, record: str) -> tuple[str, str]:
+        values, tests = zip(*(self.field(each, record) for each in selection.fields), strict=True)
+        row = self.constant(row_class(selection.keys))
+        return f"{row}({', '.join(values)})", " and ".join(tests)
+
+    def constant(self, value: object) -> str:
+        name = f"c{next(self.numbers)}"
+        self.names[name] = value
+        return name
+
+
+@lru_cache(maxsize=1024)
+def _code(source: str) -> CodeType:
+    return compile(source, "<inlined field>", "eval")
