@@ -3,7 +3,6 @@
 import asyncio
 import fcntl
 import functools
-import hashlib
 import json
 import subprocess
 from pathlib import Path
@@ -18,16 +17,15 @@ _HOW_TO_GET = "install Node.js 20 or later, with npm"
 def installed_node():
     """The path of `node`, once the locked packages are there. Skips without npm, but not in CI."""
     npm, node = find_program("npm", _HOW_TO_GET), find_program("node", _HOW_TO_GET)
-    stamp = CLIENTS / "node_modules" / ".installed"
-    with (CLIENTS / "package-lock.json").open("rb") as lock:
+    # The file by which the Makefile knows, too.
+    stamp, locked = CLIENTS / "node_modules" / ".package-lock.json", CLIENTS / "package-lock.json"
+    with locked.open("rb") as lock:
         # Parallel test workers install once between them.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        wanted = hashlib.sha256(lock.read()).hexdigest()
-        if not stamp.exists() or stamp.read_text() != wanted:
+        if not stamp.exists() or stamp.stat().st_mtime < locked.stat().st_mtime:
             command = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
             done = subprocess.run(command, cwd=CLIENTS, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
-            stamp.write_text(wanted)
     return node
 
 
@@ -44,3 +42,10 @@ async def run_script(name, *arguments, timeout=120):
     )
     assert done.returncode == 0, done.stderr or done.stdout
     return json.loads(done.stdout)
+
+
+def use_packages_in(folder):
+    """Lets scripts in another folder import the installed packages. Returns the path of `node`."""
+    node = installed_node()
+    (folder / "node_modules").symlink_to(CLIENTS / "node_modules")
+    return node
