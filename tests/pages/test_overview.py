@@ -5,7 +5,7 @@ import time
 import pytest
 from playwright.async_api import expect
 
-from gateway.demo import objects
+from gateway.demo import FleetSize, objects, simulated_upstreams
 from tests.support.gateway import running_gateway
 from tests.support.issuer import Issuer
 from tests.support.relay import Relay
@@ -57,7 +57,7 @@ async def test_the_demo_fleet_is_shown(page, demo):
     await expect(cell(page, "h100-002")).to_have_accessible_name("h100-002: 8 of 8 GPUs free")
     await expect(cell(page, "h100-006")).to_have_accessible_name("h100-006: not ready")
     await expect(cell(page, "a10g-003")).to_have_accessible_name("a10g-003: cordoned")
-    await expect(page.locator(".warning")).to_have_count(0)
+    await expect(page.locator("#trouble")).to_be_empty()
 
     # GPUs that cannot be counted are unknown, and do not hide those beside them.
     await expect(row(page, "GH200")).to_have_text("GH200unknown")
@@ -90,6 +90,41 @@ async def test_the_form_says_where_pods_fit_or_what_is_missing(page, demo):
     await expect(answer).to_contain_text("No node matches.")
     await ask(page, {"GPUs each": "3000000000"})
     await expect(answer).to_contain_text(re.compile("There is no answer.*3000000000"))
+
+
+async def test_the_form_knows_taints_shares_and_zones(page, demo):
+    await visit(page, demo.url)
+    answer = page.locator("#answer")
+    await page.get_by_text("Shares, taints and zones").click()
+    await ask(page, {"GPU model": "MI300X"})
+    await expect(answer).to_contain_text("It fits in research.")
+    await ask(page, {"Tolerated taints": ""})
+    await expect(answer).to_contain_text("Tainted amd.com/gpu3 nodes")
+    await ask(page, {"GPU model": "L40S", "GiB of a GPU": "60.5"})
+    await expect(answer).to_contain_text("Not enough nvidia.com/gpumem")
+    await page.get_by_label("All pods in one zone").check()
+    await ask(page, {"GiB of a GPU": "0.5"})
+    await expect(answer).to_contain_text(re.compile(r"It fits in prod.*room for \d+ in us-east-1"))
+
+
+async def test_many_ways_to_scale_up_are_folded(page, stack):
+    upstreams = await stack.enter_async_context(simulated_upstreams(FleetSize(groups=40)))
+    gateway = await stack.enter_async_context(running_gateway(upstreams.settings))
+    await visit(page, gateway.url)
+    await ask(page, {"Pods": "200"})
+    prod = page.locator("#answer > details", has_text="prod")
+    await expect(prod.locator("li:visible", has_text="Add")).to_have_count(3)
+    await expect(prod).to_contain_text("more groups")
+
+
+async def test_a_node_shows_unknown_for_a_source_that_never_answered(page, stack):
+    upstreams = await stack.enter_async_context(simulated_upstreams())
+    await upstreams.pools["prod"].stop()
+    gateway = await stack.enter_async_context(running_gateway(upstreams.settings))
+    await visit(page, gateway.url)
+    await expect(page.locator("#sources")).to_contain_text("pool backend of prod is unavailable")
+    await cell(page, "a100-005").click()
+    await expect(page.locator("#node")).to_contain_text("Node groupa100Poolsunknown")
 
 
 async def test_it_is_usable_by_keyboard(page, demo):

@@ -40,7 +40,7 @@ function showTotals(report, clusters) {
   fill(
     byId("totals"),
     tile("Free GPUs", number(free?.gpu), outOf(number(total?.gpu))),
-    tile("Whole GPUs free", number(freeWholeGpus), freeWholeGpus != null && "not shared"),
+    tile("Whole GPUs free", number(freeWholeGpus), freeWholeGpus != null && "with no share taken"),
     tile("Free cores", number(free?.cpu), outOf(number(total?.cpu))),
     tile("Free memory", bytes(free?.memory), outOf(bytes(total?.memory))),
     tile("Nodes", number(total && report.nodeCount), total && nodesNote),

@@ -5,6 +5,8 @@ import { operations } from "./documents.js";
 import { authorization } from "./token.js";
 
 const LONGEST_RETRY_MS = 8000;
+// A large fleet, or a busy gateway, is asked less often.
+const REST_PER_WORK = 20;
 
 /** Runs one operation of overview.graphql. */
 export function run(operationName, variables, signal) {
@@ -36,10 +38,13 @@ export class Poll {
   async *answers(signal) {
     while (!signal.aborted) {
       this.#hurried = new AbortController();
+      const started = performance.now();
       const response = await run(this.operationName, null, signal);
       yield { ...dataOf(response), errors: response.errors };
-      await pause(this.shortest, signal);
-      await pause(this.longest - this.shortest, AbortSignal.any([signal, this.#hurried.signal]));
+      const took = performance.now() - started;
+      const rest = Math.min(Math.max(this.shortest, took * REST_PER_WORK), this.longest);
+      await pause(rest, signal);
+      await pause(this.longest - rest, AbortSignal.any([signal, this.#hurried.signal]));
     }
   }
 }

@@ -13,7 +13,9 @@ export const byName = new Intl.Collator("en", { numeric: true }).compare;
 export function number(value) {
   if (value == null) return UNKNOWN;
   // Rounded up, 7.96 free GPUs would look like room for a job of eight.
-  return value < 1 ? small.format(value) : tenths.format(Math.floor(value * 10 + 1e-6) / 10);
+  const steps = value < 1000 ? 10 : 1;
+  const down = Math.floor(value * steps + 1e-6) / steps;
+  return value < 0.99 ? small.format(value) : tenths.format(down);
 }
 
 export function bytes(value) {

@@ -29,7 +29,7 @@ const KINDS = {
   MALFORMED_RECORD: ["quiet", "Unreadable records"],
 };
 
-export function showSources(sources, errors) {
+export function showSources({ sources, errors }) {
   const ailing = sources?.filter(({ state }) => state !== "FRESH");
   if (!ailing)
     return fill(byId("sources"), h("p.warning", `Freshness is unknown. ${errors[0].message}`));
@@ -47,18 +47,18 @@ export function showSources(sources, errors) {
 function sourceLine({ id, kind, state, observedAt, message, cluster }) {
   const owner = cluster?.name ?? id.slice("source:".length, id.lastIndexOf("/"));
   const effect = {
-    STALE: `is stale: its data is from ${observedAt ? time(observedAt) : "an unknown time"}`,
+    STALE: `is stale, as of ${observedAt ? time(observedAt) : "an unknown time"}`,
     LOADING: "has not answered yet, and is left out",
     UNAVAILABLE: "is unavailable, and is left out",
   }[state];
   return h(
     "li",
     `${SOURCES[kind] ?? words(kind)} of ${owner} ${effect}. `,
-    h("span.quiet", message),
+    message && h("span.quiet", `Cause: ${message}`),
   );
 }
 
-export function showFindings(page, errors) {
+export function showFindings({ findings: page, errors }) {
   if (!page) return fill(byId("findings"), h("p.problem", `Unknown. ${errors[0].message}`));
   const { items, totalCount, degradedSources } = page;
   const groups = Map.groupBy(items, (finding) => finding.kind);

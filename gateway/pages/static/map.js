@@ -38,8 +38,8 @@ export function applyChanges({ reset, changed, removedIds }) {
 
 export function clearMap() {
   entries.clear();
+  notes.clear();
   cells = [];
-  map.replaceChildren();
 }
 
 export function shadeBy(chosen) {

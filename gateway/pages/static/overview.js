@@ -13,7 +13,9 @@ import { askForToken, hasToken, whyRefused } from "./token.js";
 
 // A browser opens six connections to a host, so the page holds one stream and asks for the rest.
 const summaries = new Poll("Summary", { shortest: 1000, longest: 5000 });
-const health = new Poll("Health", { shortest: 1000, longest: 10_000 });
+const findings = new Poll("Findings", { shortest: 1000, longest: 10_000 });
+// Within the default TTL: a polled source that nobody asks about grows stale without being at fault.
+const sources = new Poll("Sources", { shortest: 2000, longest: 2000 });
 const main = document.querySelector("main");
 const chosenResource = () => byId("resource").querySelector(":checked").value;
 
@@ -27,15 +29,16 @@ function connect() {
   const feeds = [
     [(signal) => pushed("Nodes", signal), showNodes],
     [(signal) => summaries.answers(signal), showSummary],
-    [(signal) => health.answers(signal), showHealth],
+    [(signal) => sources.answers(signal), showSources],
+    [(signal) => findings.answers(signal), showFindings],
   ];
   showConnection("Connecting");
   for (const [open, show] of feeds) {
     const report = (error) => {
-      states.set(open, error);
+      states.set(show, error);
       const errors = [...states.values()].filter(Boolean);
       if (errors.length) showTrouble(errors.find((each) => each.needsToken) ?? errors[0]);
-      else if (states.size === feeds.length) showLive();
+      else if (states.has(showNodes) && states.has(showSummary)) showLive();
     };
     follow(open, show, report, session.signal);
   }
@@ -49,7 +52,7 @@ function showNodes({ nodeChanges }) {
 
 function showSummary(next) {
   const degraded = (each) => JSON.stringify(each?.byCluster?.degradedSources);
-  if (summary && degraded(next) !== degraded(summary)) health.hurry();
+  if (summary && degraded(next) !== degraded(summary)) findings.hurry();
   if (!summary && next.byModel?.groups.length === 0 && next.byCluster?.nodeCount) {
     byId("resource").querySelector("[value=cpu]").checked = true;
   }
@@ -63,11 +66,6 @@ function showSummary(next) {
 function showResource() {
   showCapacity(summary, chosenResource());
   shadeBy(chosenResource());
-}
-
-function showHealth({ sources, findings, errors }) {
-  showSources(sources, errors);
-  showFindings(findings, errors);
 }
 
 function showLive() {
@@ -107,7 +105,8 @@ function forgetFleet() {
   closeDetails();
   clearMap();
   clearAnswer();
-  for (const id of ["sources", "findings", "totals", "bars"]) fill(byId(id));
+  for (const id of ["sources", "totals", "bars", "models", "matches"]) fill(byId(id));
+  for (const id of ["map", "findings"]) fill(byId(id), h("p.quiet", "Loading…"));
 }
 
 function startAfresh() {

@@ -7,7 +7,8 @@ import { bytes, count, number, price, time, words } from "./format.js";
 import { suggest } from "./map.js";
 
 const ZONE = "topology.kubernetes.io/zone";
-const MOST_LISTED = 24;
+const MOST_NODES = 12;
+const MOST_WAYS = 3;
 const REASONS = {
   NOT_READY: () => "Not ready",
   CORDONED: () => "Cordoned",
@@ -127,10 +128,10 @@ function clusterBlock(option, replicas, index, scaleUpFailed) {
 function assigned(assignments) {
   const link = ({ node, replicas }) =>
     nodeLink(node, "assigned", replicas > 1 ? `${node.name} ×${replicas}` : node.name);
-  const more = assignments.length - MOST_LISTED;
+  const more = assignments.length - MOST_NODES;
   return h(
     "p.links",
-    assignments.slice(0, MOST_LISTED).map(link),
+    assignments.slice(0, MOST_NODES).map(link),
     more > 0 && `and ${number(more)} more`,
   );
 }
@@ -148,7 +149,12 @@ function waysToGrow(ways, failed) {
   if (failed) return h("p.quiet", "Unknown: the autoscaler's provider is not answering.");
   if (!ways) return h("p.quiet", "This cluster has no autoscaler to ask.");
   if (!ways.length) return h("p.quiet", "No node group can add a node that would help.");
-  return h("ul.lines", ways.map(wayToGrow));
+  const lines = ways.toSorted((a, b) => b.withinMaxSize - a.withinMaxSize).map(wayToGrow);
+  const more = lines.splice(MOST_WAYS);
+  return [
+    h("ul.lines", lines),
+    more.length > 0 && fold("ways", count(more.length, "more group"), h("ul.lines", more)),
+  ];
 }
 
 function wayToGrow({ nodeGroup, nodesToAdd, nodesComing, withinMaxSize, hourlyPrice }) {

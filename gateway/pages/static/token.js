@@ -26,7 +26,7 @@ export function askForToken(onChange, problem) {
     h("h2", "Access token"),
     problem && h("p.problem", { role: "alert" }, problem),
     h("label", "Token", input),
-    h("p.quiet", "It is sent only to this gateway, and kept until you close this tab."),
+    h("p.quiet", "Sent only to this gateway, and kept until this tab closes."),
     h("div.actions", forget, cancel, h("button.primary", "Use this token")),
   );
   const dialog = h("dialog.token", { "aria-label": "Access token" }, form);
