@@ -9,7 +9,7 @@ from gateway.demo.faults import Status
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.settings import load_settings
 from resolvers.errors import SettingsError
-from tests.support.gateway import running_gateway, write_settings
+from tests.support.gateway import eventually, running_gateway, write_settings
 from tests.support.hubs import (
     child_id,
     node_names,
@@ -56,6 +56,8 @@ async def test_a_rotated_secret_is_read_again(hub):
         child.put(objects.node("tokyo-2"))
         await shows_nodes(gateway, "hub-1", "tokyo-1", "tokyo-2")
         await source_turns(gateway, TOKYO, "FRESH")
+        hub.leave("tokyo")
+        await eventually(lambda: not hub.connections_to_children)  # the old token's too
 
 
 @pytest.mark.parametrize(

@@ -83,15 +83,15 @@ async def test_children_come_and_go_and_leave_nothing_behind(hub):
         return sum(file.startswith(str(ROOT / "resolvers")) for file in files)
 
     async with gateway_of(hub.cluster()) as gateway:
-        tasks, connections = own_tasks(), hub.open_connections
+        tasks = own_tasks()
         hub.join("tokyo"), hub.join("lima")
         await shows_nodes(gateway, "hub-1", "lima-1", "tokyo-1")
-        assert own_tasks() > tasks and hub.open_connections > connections
+        assert own_tasks() > tasks and hub.connections_to_children
         hub.leave("tokyo")
         await shows_nodes(gateway, "hub-1", "lima-1")
         assert await source_of(gateway, TOKYO) is None
         hub.leave("lima")
-        await eventually(lambda: own_tasks() == tasks and hub.open_connections <= connections)
+        await eventually(lambda: own_tasks() == tasks and not hub.connections_to_children)
         hub.report("tokyo")
         await shows_nodes(gateway, "hub-1", "tokyo-1")
 

@@ -10,7 +10,7 @@ DISCONNECTED, SILENT = NAMES[:5], NAMES[5:10]
 QUERY = """{
   clusterNodes { totalCount }
   capacity { overall { free { gpu } } }
-  placement(input: {replicas: 50, requests: {gpu: 8}}) { fits options { fits } }
+  placement(input: {replicas: 50, requests: {gpus: 8}}) { fits options { fits } }
   sources { id state }
 }"""
 
@@ -43,8 +43,8 @@ async def test_dead_children_hold_up_neither_the_others_nor_a_query(tmp_path):
 
             await eventually(the_rest_have_loaded, timeout=120, interval=0.2)
             response = await gateway.query(QUERY)
+    assert "errors" not in response, response["errors"]
     data = response["data"]
-    assert "errors" not in response
     assert data["clusterNodes"]["totalCount"] == 90 * 50 + 1
     assert data["capacity"]["overall"]["free"]["gpu"] == 90 * 50 * 8
     assert sum(option["fits"] for option in data["placement"]["options"]) == 90

@@ -17,6 +17,7 @@ class Hub(KubernetesSimulator):
     def __init__(self, folder, name="hub"):
         super().__init__([objects.node(f"{name}-1")], crds=["managedclusters"])
         self.name = name
+        self._proxy_clients = set()
         self._kubeconfig = folder / f"{name}.kubeconfig"
 
     def join(self, name, nodes=1, crds=(), **report):
@@ -40,8 +41,13 @@ class Hub(KubernetesSimulator):
         self.delete("managedclusters", name, f"clusternet-{name}")
 
     @property
-    def open_connections(self):
-        return len(self._state.connections)
+    def connections_to_children(self):
+        return sum(each.client in self._proxy_clients for each in self._state.connections)
+
+    def call_name(self, route, request):
+        if "/sockets/" in request.url.path:
+            self._proxy_clients.add(request.scope["client"])
+        return super().call_name(route, request)
 
     def cluster(self, *tokens_for, **clusternet):
         """Its block of the settings. With no arguments it uses its Secrets."""
