@@ -57,10 +57,10 @@ class OidcVerifier:
         if algorithm not in self._settings.algorithms:
             raise jwt.InvalidAlgorithmError
         for key in await self._keys.matching(header.get("kid")):
-            if key.get("alg", algorithm) == algorithm:
+            if usable := _usable(key, algorithm):
                 try:
-                    return self._decode(token, jwt.PyJWK(key, algorithm))
-                except (jwt.InvalidSignatureError, jwt.InvalidKeyError, jwt.PyJWKError):
+                    return self._decode(token, usable)
+                except (jwt.InvalidSignatureError, jwt.InvalidKeyError):
                     continue  # a token with no key id may match a later key
         raise jwt.InvalidSignatureError
 
@@ -86,6 +86,14 @@ class OidcVerifier:
         if not grants:
             raise Forbidden(f"No group in the token's {settings.groups_claim!r} claim has a role.")
         return Caller(f"oidc:{name}", grants, expires_at)
+
+
+def _usable(key: dict[str, Any], algorithm: str) -> jwt.PyJWK | None:
+    """None for a key of another algorithm, or a malformed one, which must not spoil the rest."""
+    try:
+        return jwt.PyJWK(key, algorithm) if key.get("alg", algorithm) == algorithm else None
+    except (jwt.PyJWTError, ValueError, TypeError):
+        return None
 
 
 def _claim(claims: dict[str, Any], name: str) -> object:

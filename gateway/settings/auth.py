@@ -74,6 +74,7 @@ class AuthSettings(SettingsBlock):
     tokens: tuple[TokenSettings, ...] = ()
     oidc: OidcSettings | None = None
     anonymous: Role | None = None
+    private_metrics: bool = False
 
     @model_validator(mode="after")
     def _check_callers(self) -> Self:

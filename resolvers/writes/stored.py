@@ -21,6 +21,17 @@ def is_object_name(text: str) -> bool:
     return len(text) <= LONGEST_NAME and _NAME.fullmatch(text) is not None
 
 
+class _Identity(msgspec.Struct, rename="camel"):
+    name: str
+    uid: str = ""
+    # A dry run's new object has none.
+    resource_version: str = ""
+
+
+class _Identified(msgspec.Struct):
+    metadata: _Identity
+
+
 class Stored(NamedTuple, Generic[Record]):
     data: bytes
     name: str
@@ -44,18 +55,12 @@ def is_held_by_finalizer(body: Json) -> bool:
 
 
 def read_stored(table: Table[Record], data: bytes) -> Stored[Record]:
-    name, record, metadata, _ = table.decode(data)
-    if metadata is None:
-        raise _unreadable()
-    return Stored(data, name, metadata.uid, metadata.resource_version, decoded(data, Json), record)
+    own, body = decoded(data, _Identified).metadata, decoded(data, Json)
+    return Stored(data, own.name, own.uid, own.resource_version, body, table.decode(data).record)
 
 
 def decoded(data: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except ValueError:
-        raise _unreadable() from None
-
-
-def _unreadable() -> UpstreamError:
-    return UpstreamError("the API server's answer cannot be read", maybe_applied=True)
+        raise UpstreamError("the API server's answer cannot be read", maybe_applied=True) from None

@@ -10,6 +10,17 @@ from tests.support.gateway import eventually
 from tests.support.issuer import Issuer
 from tests.support.puppet import codes, puppet_gateway
 
+ODD_HEADERS = [
+    ('{"alg": ["RS256"]}', "algorithm"),
+    ('{"alg": "RS256", "kid": {}}', "not valid"),
+    ('{"alg": "ES256", "kid": "first"}', "not valid"),
+    ("[" * 5000, "not valid"),
+]
+
+
+def encoded(text):
+    return jwt.utils.base64url_encode(text.encode()).decode()
+
 
 @pytest.fixture
 async def issuer():
@@ -62,16 +73,18 @@ async def test_a_token_with_any_wrong_part_is_refused_with_the_reason(issuer, ga
         (jwt.encode(issuer.claims(), "k" * 32, "HS256", {"kid": "first"}), "algorithm"),
         (f"{head}.{issuer.token(sub='other').split('.')[1]}.{signature}", "not valid"),
         ("a.b.c", "not valid"),
+        *((f"{encoded(header)}.e30.AA", reason) for header, reason in ODD_HEADERS),
     ]:
         response = await gateway.post("{ me }", token=token)
         assert response.status_code == 401, reason
         assert reason in response.json()["errors"][0]["message"]
 
 
-async def test_a_token_with_no_key_id_is_tried_on_every_key(issuer, gateway):
+async def test_a_token_with_no_key_id_is_tried_on_every_usable_key(issuer, gateway):
     first = issuer.keys
     issuer.rotate("second")
     issuer.keys |= first
+    issuer.listed_first = [{"kty": "RSA", "n": n, "e": "AQAB"} for n in ("!", "AQ", 7)] + [{}, 1]
     assert await status(gateway, jwt.encode(issuer.claims(), first["first"][1], "RS256")) == 200
 
 

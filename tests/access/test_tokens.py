@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -56,7 +58,9 @@ async def test_what_a_page_can_send_unasked_writes_nothing():
             assert response.status_code == 415
         for accept in ("*/*", "text/event-stream"):
             headers = {"accept": accept}
-            response = await gateway.client.get("/graphql", params={"query": WRITE}, headers=headers)
+            response = await gateway.client.get(
+                "/graphql", params={"query": WRITE}, headers=headers
+            )
             assert (response.status_code, response.headers["allow"]) == (405, "POST")
         assert gateway.strings.written == []
 
@@ -85,3 +89,16 @@ async def test_a_socket_opens_only_from_our_own_pages_and_the_configured_ones():
             with pytest.raises(InvalidStatus, match="403"):
                 async with open_socket(gateway, origin=origin):
                     pass
+
+
+async def test_a_socket_under_a_rebound_name_or_with_a_wrong_token_is_closed():
+    async with puppet_gateway(auth={"anonymous": "admin", "tokens": [CI]}) as gateway:
+        port = int(gateway.url.rpartition(":")[2])
+        # The name goes into Host and Origin alone: the connection is made to the gateway's port.
+        rebound = SimpleNamespace(url=f"http://rebound.example:{port}")
+        to_gateway = {"host": "127.0.0.1", "port": port, "origin": rebound.url}
+        for target, options, token in [(rebound, to_gateway, None), (gateway, {}, "wrong")]:
+            async with open_socket(target, greet=False, **options) as socket:
+                payload = token and {"Authorization": f"Bearer {token}"}
+                await socket.send("connection_init", payload=payload)
+                assert await socket.close_code() == 4403

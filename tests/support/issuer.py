@@ -17,6 +17,7 @@ class Issuer(HttpSimulator):
         super().__init__(**options)
         self.suffix = suffix
         self.keys = {"first": ("RS256", _RSA_KEY)}
+        self.listed_first = []
 
     def routes(self):
         return [
@@ -32,7 +33,7 @@ class Issuer(HttpSimulator):
             jwt.get_algorithm_by_name(algorithm).to_jwk(key.public_key(), True) | {"kid": key_id}
             for key_id, (algorithm, key) in self.keys.items()
         ]
-        return JSONResponse({"keys": keys})
+        return JSONResponse({"keys": self.listed_first + keys})
 
     def rotate(self, key_id):
         self.keys = {key_id: ("ES256", ec.generate_private_key(ec.SECP256R1()))}
