@@ -94,7 +94,8 @@ def execute(
     """Runs a validated document; a subscription's selection runs once, on `root` as its event.
 
     The result comes at once if nothing had to wait. An awaitable has already begun: await it next,
-    in the same task. Unless `plain`, rows may be msgspec structs, and lists within lists tuples.
+    in the same task. Unless `plain`, it is only for msgspec to encode: it may hold structs,
+    tuples and finished JSON.
     """
     executor_class: type[StockExecutor] = StockExecutor
     if breadth_first:

@@ -12,7 +12,7 @@ from graphql.execution import Executor
 from graphql.execution.executor import invalid_return_type_error
 from graphql.pyutils import UndefinedType, is_iterable
 
-from gateway.execution import columns
+from gateway.execution import columns, encoding
 from gateway.execution.allowance import Allowance, TooManyValues
 from gateway.execution.columns import Column, attempt_each
 from gateway.execution.damage import Damaged, contain, errors_in, is_damaged
@@ -40,9 +40,14 @@ class Run:
     async def query(self, plan: Selection) -> ExecutionResult:
         try:
             (data,) = await self.rows(plan, [self.executor.root_value])
-            return await self.result(data, ERROR_WEIGHT)
+            result = await self.result(data, ERROR_WEIGHT)
         except TooManyValues as error:
             return ExecutionResult(None, [located_error(error)])
+        if self.plain or self.allowance.spent <= encoding.MOST_VALUES_AT_ONCE:
+            return result
+        return ExecutionResult(
+            await encoding.encode_rows(result.data, self.allowance), result.errors
+        )
 
     async def mutation(self, plan: Selection) -> ExecutionResult:
         values = []

@@ -13,7 +13,7 @@ import graphql
 import msgspec
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
-from gateway.execution import allowance, execute, inline, plan, run
+from gateway.execution import allowance, encoding, execute, inline, plan, run
 
 WRONG_VALUES = [
     None,
@@ -101,6 +101,7 @@ def vary_thresholds(monkeypatch, random):
     monkeypatch.setattr(run, "LONGEST_COLUMN", random.choice([5000, 5000, 7]))
     monkeypatch.setattr(allowance, "SLICE_SECONDS", random.choice([0.01, 0.01, 0.0002]))
     monkeypatch.setattr(inline, "ROWS_BEFORE_COMPILING", random.choice([0, 0, 200]))
+    monkeypatch.setattr(encoding, "MOST_VALUES_AT_ONCE", random.choice([0, 250_000, 250_000]))
 
 
 class _ReportingEverything(StrawberryGraphQLCoreExecutionContext):
