@@ -1,0 +1,127 @@
+"""Two gateway processes, a real Redis, a real API server and four simulated upstreams."""
+
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from gateway.demo import objects
+from gateway.demo.autoscaler import AutoscalerSimulator
+from gateway.demo.bacalhau import BacalhauSimulator
+from gateway.demo.bacalhau_bodies import ComputeNode
+from gateway.demo.faults import Frozen, Garbage, Slow
+from gateway.demo.kubeblocks import KubeBlocksSimulator
+from gateway.demo.kubeblocks_bodies import Database
+from gateway.demo.kubernetes import KubernetesSimulator
+from gateway.demo.pools import PoolSimulator
+from tests.support.gateway import gateway_process
+from tests.support.pools import gpu_node
+from tests.support.relay import Relay
+
+WORKERS = [f"worker-{number:02}" for number in range(20)]
+FAULTS = ("killed", "frozen", "slowed", "garbled")
+# Slow enough to hurt, and too fast for the deadline of a fetch to end it.
+_SLOW_CALL, _SLOW_PIECE = 2.0, 0.5
+
+
+class RealUpstream:
+    """Signals kill and freeze it. A relay in front slows and garbles it."""
+
+    def __init__(self, program, relay):
+        self._program, self._relay = program, relay
+
+    async def suffer(self, fault):
+        self._relay.delay = _SLOW_PIECE if fault == "slowed" else 0
+        self._relay.garbled = fault == "garbled"
+        if fault == "killed":
+            await asyncio.to_thread(self._program.stop)
+        elif fault == "frozen":
+            self._program.freeze()
+
+    async def recover(self):
+        self._relay.delay, self._relay.garbled = 0, False
+        await asyncio.to_thread(self._program.start)
+        self._program.thaw()
+
+
+class SimulatedUpstream:
+    def __init__(self, simulator):
+        self._simulator = simulator
+
+    async def suffer(self, fault):
+        faults = {"frozen": Frozen(), "slowed": Slow(_SLOW_CALL), "garbled": Garbage()}
+        self._simulator.fault = faults.get(fault)
+        if fault == "killed":
+            await self._simulator.stop()
+
+    async def recover(self):
+        self._simulator.fault = None
+        await self._simulator.start()
+
+
+class Stage:
+    def __init__(self, api_server, redis_server):
+        self.api_server, self.redis_server = api_server, redis_server
+        self.nodes = [gpu_node(name) for name in WORKERS]
+        # Where the simulators look nodes up. The gateway never talks to it.
+        self.backdrop = backdrop = KubernetesSimulator(self.nodes)
+        self.pools = PoolSimulator(backdrop)
+        self.pools.add_pool("0", WORKERS[:3])
+        self.pools.add_pool("growing", WORKERS[3:4])
+        self.autoscaler = AutoscalerSimulator(backdrop)
+        self.autoscaler.cloud.boot_seconds = None
+        self.autoscaler.cloud.add_group("ticking", max_size=0)
+        self.autoscaler.cloud.add_group("growing", max_size=10**6)
+        self.kubeblocks = KubeBlocksSimulator(backdrop, [Database("orders", status="0")])
+        self.compute_node = ComputeNode("edge-1", labels={"tick": "0"})
+        self.bacalhau = BacalhauSimulator([self.compute_node])
+        self.upstreams, self.settings = {}, {}
+        self.replicas = [None, None]
+        self._lives = [AsyncExitStack(), AsyncExitStack()]
+
+    async def start_replica(self, index):
+        await self._lives[index].aclose()
+        starting = gateway_process(self.settings)
+        self.replicas[index] = await self._lives[index].enter_async_context(starting)
+
+    async def kill_replica(self, index):
+        replica, self.replicas[index] = self.replicas[index], None
+        replica.process.kill()
+        await replica.process.wait()
+
+    @asynccontextmanager
+    async def running(self, folder, settings):
+        pods = [objects.pod(f"on-{name}", node=name, cpu=3) for name in WORKERS]
+        await asyncio.to_thread(self.api_server.create, *self.nodes, *pods)
+        async with AsyncExitStack() as stack:
+            for name in ("pools", "autoscaler", "kubeblocks", "bacalhau"):
+                simulator = await stack.enter_async_context(getattr(self, name))
+                self.upstreams[name] = SimulatedUpstream(simulator)
+            to_api = await stack.enter_async_context(Relay(self.api_server.port))
+            to_redis = await stack.enter_async_context(Relay(self.redis_server.port))
+            self.upstreams["kubernetes"] = RealUpstream(self.api_server.process, to_api)
+            self.upstreams["redis"] = RealUpstream(self.redis_server, to_redis)
+            self.settings = self._settings(folder, to_api, to_redis) | settings
+            for life in self._lives:
+                stack.push_async_callback(life.aclose)
+            for upstream in self.upstreams.values():
+                stack.push_async_callback(upstream.recover)
+            async with asyncio.TaskGroup() as starts:
+                for index in range(2):
+                    starts.create_task(self.start_replica(index))
+            yield self
+
+    def _settings(self, folder, to_api, to_redis):
+        server = f"https://{to_api.address}"
+        kubeconfig = self.api_server.write_kubeconfig(folder / "relayed", server=server)
+        cluster = {
+            "name": "prod",
+            "kubernetes": {"kubeconfig": str(kubeconfig)},
+            "pools": {"url": self.pools.url},
+            "autoscaler": {"address": self.autoscaler.address},
+            "kubeblocks": self.kubeblocks.settings,
+        }
+        return {
+            "writes": True,
+            "redis": {"url": f"redis://{to_redis.address}/0"},
+            "clusters": [cluster],
+            "bacalhau": [{"name": "edge", "url": self.bacalhau.url}],
+        }
