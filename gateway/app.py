@@ -16,11 +16,14 @@ from strawberry import Schema
 from gateway import pages
 from gateway.access.gate import Gate
 from gateway.operations.engine import Engine
+from gateway.operations.errors import Refusal
 from gateway.operations.pipeline import Pipeline
 from gateway.settings import Settings
 from gateway.telemetry import metrics
+from gateway.transports.asgi import address_of, headers_of
 from gateway.transports.http import HttpEndpoint
 from gateway.transports.websocket import SocketEndpoint
+from resolvers.errors import FleetError
 from resolvers.fleet.source import SourceState
 from resolvers.runtime import Fleet
 from schema import build_schema
@@ -45,7 +48,7 @@ def create_app(settings: Settings, *, schema: Schema | None = None) -> Starlette
             finally:
                 lag.cancel()
 
-    probes = _Probes(fleet, draining)
+    probes = _Probes(fleet, gate, draining)
     routes = [
         Route("/graphql", HttpEndpoint(pipeline, gate, settings.limits.body_bytes, draining)),
         WebSocketRoute("/graphql", SocketEndpoint(pipeline, gate, settings.limits)),
@@ -73,8 +76,9 @@ def _cors(settings: Settings) -> list[Middleware]:
 
 
 class _Probes:
-    def __init__(self, fleet: Fleet, draining: asyncio.Event) -> None:
+    def __init__(self, fleet: Fleet, gate: Gate, draining: asyncio.Event) -> None:
         self._fleet = fleet
+        self._gate = gate
         self._draining = draining
         self._has_loaded = False
 
@@ -90,5 +94,11 @@ class _Probes:
         )
         return PlainTextResponse(*(("ok\n", 200) if self._has_loaded else ("loading\n", 503)))
 
-    async def metrics(self, _: Request) -> Response:
+    async def metrics(self, request: Request) -> Response:
+        try:
+            await self._gate.admit_to_metrics(headers_of(request.scope), address_of(request.scope))
+        except FleetError as error:
+            refusal = Refusal.of(error)
+            headers = {name.decode(): value.decode() for name, value in refusal.headers}
+            return PlainTextResponse(f"{error}\n", refusal.status or 403, headers)
         return Response(metrics.exposition(self._fleet.sources()), media_type=CONTENT_TYPE_LATEST)

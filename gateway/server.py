@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ from starlette.applications import Starlette
 from gateway.settings import Settings
 from gateway.settings.model import ServerSettings
 from resolvers.errors import SettingsError
+from resolvers.runtime import Fleet
 
 # Longer than the minute for which load balancers keep a connection, so that they close first.
 _KEEP_ALIVE_SECONDS = 75
@@ -43,7 +45,12 @@ class Server(uvicorn.Server):
     def __init__(self, app: Starlette, settings: Settings) -> None:
         super().__init__(_config(app, settings))
         self._draining: asyncio.Event = app.state.draining
+        self._fleet: Fleet = app.state.fleet
         self._delay = settings.server.shutdown_delay
+
+    async def main_loop(self) -> None:
+        self._fleet.spawn(_freeze_once_loaded(self._fleet))
+        await super().main_loop()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Kubernetes goes on sending connections for a moment after SIGTERM.
@@ -55,6 +62,16 @@ class Server(uvicorn.Server):
         """Unlike uvicorn's own, lets the command clean up and exit with 0 afterwards."""
         self.force_exit = self.should_exit and sig == signal.SIGINT
         self.should_exit = True
+
+
+async def _freeze_once_loaded(fleet: Fleet) -> None:
+    """A full collection through the schema and a large fleet would stall a query for 0.4 s.
+
+    Frozen records are still freed when they are replaced, as they are in no cycle.
+    """
+    gc.freeze()
+    await fleet.wait_until_loaded()
+    gc.freeze()
 
 
 def _config(app: Starlette, settings: Settings) -> uvicorn.Config:

@@ -1,4 +1,4 @@
-"""Estimates how many values an operation returns, from its page sizes."""
+"""Estimates the work of an operation, in values returned, from its page sizes."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -23,38 +23,11 @@ from graphql import (
 )
 
 from gateway.bounded import BoundedCache
+from gateway.limits import weights
 from gateway.limits.shape import fragments_of, over_limit
+from gateway.limits.variables import check_variables, counted_variables
 from gateway.settings.limits import Limits
-
-_DEFAULT_PAGE = 100
-_LARGEST_PAGE = 5_000
-# Typical lengths of lists that are not paged, by their item's type, or by "Type.field".
-_TYPICAL_LENGTH = 5
-_LENGTHS = {
-    "AvailableNode": 1_000,
-    "CapacityGroup": 100,
-    "Cluster.nodeGroups": 100,
-    "Cluster.pools": 100,
-    "ClusterNode.pods": 30,
-    "GpuCard": 8,
-    "KubeBlocksNode": 100,
-    "Label": 15,
-    "NodeGroupInstance": 25,
-    "NodeChanges.changed": 5_000,
-    "PoolChanges.changed": 100,
-    "PoolMember": 25,
-    "Reservation": 2,
-    "ReservationChanges.changed": 2_500,
-    "ResourcePool": 1,
-    "Taint": 2,
-    "UsageGroup": 100,
-    "__InputValue": 1,
-    "__Schema.types": 200,
-    "__Type": 1,
-}
-# A page or a report searches its whole set, however little it returns.
-_FLEET_SEARCH = 10_000
-_NESTED_SEARCH = 50
+from resolvers.paging import DEFAULT_PAGE, LARGEST_PAGE
 
 
 class _Position(NamedTuple):
@@ -90,24 +63,27 @@ class Cost:
         }
         self._permitted: BoundedCache[tuple[int | None, ...], bool] = BoundedCache(16)
         self._size_variables: list[str] = []
+        self._counted_variables = counted_variables(operation)
         self._variables: Mapping[str, Any] = {}
+        self._representations = 0
 
     def check(self, variables: Mapping[str, Any]) -> None:
+        check_variables(self._counted_variables, variables, self._limits.variable_values)
         if self._permitted.get(self._sizes(variables)):
             return
         if (cost := self.estimate(variables)) > self._limits.cost:
             raise over_limit(
-                f"The operation could return about {cost:,} values, more than {{}}",
+                f"The operation would cost about {cost:,}, more than {{}}",
                 self._limits.cost,
                 "cost",
-                "Lower `first`, or select fewer lists within lists.",
+                "Lower `first`, or select fewer searches and fewer lists within lists.",
             )
         self._permitted.put(self._sizes(variables), True)
 
     def estimate(self, variables: Mapping[str, Any]) -> int:
         root = self._schema.get_root_type(self._operation.operation)
         assert root is not None
-        self._variables = variables
+        self._variables, self._representations = variables, 0
         try:
             return self._selections(self._operation.selection_set, root, _Position())
         finally:
@@ -136,10 +112,10 @@ class Cost:
         if field is None or node.selection_set is None:
             return at.objects
         result = get_named_type(field.type)
-        own = at.objects
-        if "first" in field.args or result.name.endswith("Report"):
-            is_root = parent is self._schema.get_root_type(self._operation.operation)
-            own *= _FLEET_SEARCH if is_root else _NESTED_SEARCH
+        is_page = "first" in field.args
+        own = at.objects * (weights.PAGE_OVERHEAD if is_page else 1)
+        search = self._weight(weights.SEARCHES, node, parent, result)
+        own += search or (weights.PAGE_SEARCH if is_page else 0)
         below = self._descend(node, field, parent, at)
         return own + self._selections(node.selection_set, result, below)
 
@@ -154,8 +130,8 @@ class Cost:
         is_list = is_list_type(get_nullable_type(field.type))
         if is_list:
             is_page = node.name.value in ("items", "edges") and parent.name.endswith("Connection")
-            objects = at.rows if is_page else at.objects * self._length(node, parent, result)
-            at = at._replace(objects=objects)
+            length = self._weight(weights.LENGTHS, node, parent, result) or weights.TYPICAL_LENGTH
+            at = at._replace(objects=at.rows if is_page else at.objects * length)
         if "id" not in getattr(result, "fields", ()):
             return at
         is_link = not is_list and at.objects > 1 and not parent.name.endswith("Edge")
@@ -165,17 +141,18 @@ class Cost:
     def _rows(self, node: FieldNode, field: GraphQLField, at: _Position) -> int:
         first = self._argument_size(node, "first")
         # Beyond the largest page the field fails, with a clearer error than ours.
-        page = _DEFAULT_PAGE if first is None else first if first <= _LARGEST_PAGE else 0
+        page = DEFAULT_PAGE if first is None else first if first <= LARGEST_PAGE else 0
         connection: Any = get_named_type(field.type)
         item = get_named_type(connection.fields["items"].type)
         if at.repeating or item.name in at.passed:
             return at.objects * page
         # The nodes of all pools, or of all groups, are together about one fleet.
-        return min(at.objects * page, _LARGEST_PAGE)
+        return min(at.objects * page, LARGEST_PAGE)
 
     def _entities(self, node: FieldNode) -> int:
         count = self._argument_size(node, "representations") or 0
-        if count > self._limits.entities:
+        self._representations += count
+        if self._representations > self._limits.entities:
             raise over_limit(
                 "_entities was given more than {} representations",
                 self._limits.entities,
@@ -183,9 +160,11 @@ class Cost:
             )
         return count
 
-    def _length(self, node: FieldNode, parent: GraphQLNamedType, item: GraphQLNamedType) -> int:
-        owner, kind = (named.name.removeprefix(self._prefix) for named in (parent, item))
-        return _LENGTHS.get(f"{owner}.{node.name.value}") or _LENGTHS.get(kind, _TYPICAL_LENGTH)
+    def _weight(
+        self, table: dict[str, int], node: FieldNode, parent: Any, result: GraphQLNamedType
+    ) -> int | None:
+        owner, kind = (named.name.removeprefix(self._prefix) for named in (parent, result))
+        return table.get(f"{owner}.{node.name.value}") or table.get(kind)
 
     def _argument_size(self, node: FieldNode, name: str) -> int | None:
         given = (argument.value for argument in node.arguments or () if argument.name.value == name)

@@ -13,6 +13,7 @@ from graphql import (
     InlineFragmentNode,
     OperationDefinitionNode,
     SelectionSetNode,
+    TokenKind,
 )
 
 from gateway.settings.limits import Limits
@@ -35,6 +36,7 @@ def fragments_of(document: DocumentNode) -> dict[str, FragmentDefinitionNode]:
 
 
 def check_shape(document: DocumentNode, limits: Limits) -> None:
+    _check_names(document, limits.name_length)
     walk = _Walk(fragments_of(document), limits)
     for index, node in enumerate(document.definitions):
         if isinstance(node, OperationDefinitionNode):
@@ -43,6 +45,14 @@ def check_shape(document: DocumentNode, limits: Limits) -> None:
     for index, node in enumerate(document.definitions):
         if isinstance(node, FragmentDefinitionNode) and id(node) not in walk.expanded:
             walk.visit(node.selection_set, (str(index),), (node.name.value,))
+
+
+def _check_names(document: DocumentNode, longest: int) -> None:
+    token = document.loc.start_token if document.loc else None
+    while token is not None:
+        if token.kind is TokenKind.NAME and token.end - token.start > longest:
+            raise over_limit("A name is longer than {} characters", longest, "name_length")
+        token = token.next
 
 
 class _Walk:

@@ -63,6 +63,9 @@ class Documents:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     async def _load(self, text: str) -> Operations:
+        if len(text) > (most := self._limits.document_length):
+            advice = "Pass long values as variables."
+            raise over_limit("The document has over {} characters", most, "document_length", advice)
         if len(text) <= _SHORT_DOCUMENT:
             operations = self._compile(text)
         else:

@@ -1,6 +1,7 @@
 """Gives every error a code, and masks those that were not written for callers."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,9 +61,22 @@ def coded(error: GraphQLError, extensions: dict[str, Any], message: str | None =
 
 
 def format_errors(errors: Sequence[GraphQLError], request_id: str) -> list[Formatted]:
-    """For errors raised while executing."""
+    """For errors raised while executing. One that recurs in thousands of rows is worded once."""
     logged: set[type] = set()
-    return [_format(error, request_id, logged) for error in errors]
+    worded: dict[object, Formatted] = {}
+    recurring: Counter[str] = Counter()
+    formatted = []
+    for error in errors:
+        key = (error.message, type(error.original_error), *(error.positions or ()))
+        if (first := worded.get(key)) is None or error.path is None:
+            worded[key] = _format(error, request_id, logged)
+            formatted.append(worded[key])
+        else:
+            formatted.append(first | {"path": error.path})
+            recurring[first["extensions"]["code"]] += 1
+    for code, count in recurring.items():
+        metrics.errors.labels(code).inc(count)
+    return formatted
 
 
 def _format(error: GraphQLError, request_id: str, logged: set[type]) -> Formatted:

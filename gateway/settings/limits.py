@@ -10,12 +10,16 @@ _RATE_WITH_AUTH = 60_000
 
 class Limits(UpstreamLimits):
     body_bytes: PositiveInt = 1024 * 1024
+    document_length: PositiveInt = 100_000
     tokens: PositiveInt = 5_000
+    # An alias is repeated in every row of the answer.
+    name_length: PositiveInt = 128
     # The standard introspection query is 15 deep. Far beyond 100, Python's stack ends.
     depth: int = Field(20, gt=0, le=100)
     aliases: PositiveInt = 200
     fields: PositiveInt = 2_000
     repeats: PositiveInt = 5_000
+    variable_values: PositiveInt = 20_000
     cost: PositiveInt = 1_000_000
     entities: PositiveInt = 10_000
     operation_time: Seconds = Field(30.0, gt=0)
