@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeVar, Union
 
 import strawberry
@@ -9,8 +10,8 @@ from strawberry.federation.schema import FederationAny
 
 from resolvers.context import Context
 from resolvers.errors import BadUserInput
-from resolvers.joins import together
-from schema.batch import Argument, Finder, root
+from resolvers.joins import Column, together
+from schema.batch import Argument, Finder, field, root
 
 T = TypeVar("T", bound=type)
 
@@ -34,6 +35,11 @@ def entity(record: type, find: Finder, description: str) -> Callable[[T], T]:
     return declare
 
 
+@strawberry.type(name="_Service", description="What a federation router needs to compose.")
+class Service:
+    sdl: str = field("This schema, with its federation directives.")
+
+
 def entity_queries(prefix: str) -> type:
     """Call it once every entity has been declared."""
     finders = {prefix + each.declared.__name__: each.find for each in ENTITIES}
@@ -48,11 +54,14 @@ def entity_queries(prefix: str) -> type:
                 ids[name].append(key)
             else:
                 results[index] = _unusable(name, finders)
-        found = await together([finders[name](context, keys) for name, keys in ids.items()])
+        found = await together([_find(context, finders[name], ids[name]) for name in places])
         for indexes, records in zip(places.values(), found, strict=True):
             for index, record in zip(indexes, records, strict=True):
                 results[index] = record
         return results
+
+    # Routers poll it, and printing takes as long as hundreds of queries.
+    service = cache(lambda schema: Service(sdl=schema.as_str()))
 
     members = tuple(sorted((each.declared for each in ENTITIES), key=lambda cls: cls.__name__))
     union = Annotated[Union[members], strawberry.union("_Entity")]  # type: ignore[valid-type]  # noqa: UP007
@@ -65,8 +74,20 @@ def entity_queries(prefix: str) -> type:
             representations=Argument(list[FederationAny], "Each has `__typename` and `id`."),
         )
 
+        @strawberry.field(name="_service", description="For federation routers.")
+        def _service(self, info: strawberry.Info) -> Service:
+            return service(info.schema)
+
     Queries.__strawberry_definition__.fields[0].graphql_name = "_entities"  # type: ignore[attr-defined]
     return Queries
+
+
+async def _find(context: Context, find: Finder, ids: list[str]) -> Column:
+    """A type that fails takes no other type with it."""
+    try:
+        return await find(context, ids)
+    except Exception as error:
+        return [error] * len(ids)
 
 
 def _unusable(name: object, finders: dict[str, Finder]) -> BadUserInput:

@@ -1,8 +1,8 @@
 """Prefixes our names, for supergraphs that already have a `Cluster` or a `Reservation`."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
+from dataclasses import replace
 
-from graphql import specified_scalar_types
 from strawberry.schema.name_converter import NameConverter
 from strawberry.types.base import StrawberryObjectDefinition
 from strawberry.types.enum import StrawberryEnumDefinition
@@ -10,7 +10,7 @@ from strawberry.types.field import StrawberryField
 from strawberry.types.scalar import ScalarDefinition
 from strawberry.utils.str_converters import capitalize_first
 
-_NOT_OURS = {"Query", "Mutation", "Subscription", *specified_scalar_types}
+_NOT_OURS = {"Query", "Mutation", "Subscription"}
 
 
 class PrefixedNames(NameConverter):
@@ -27,8 +27,9 @@ class PrefixedNames(NameConverter):
     def from_enum(self, enum: StrawberryEnumDefinition) -> str:
         return self._type_name(super().from_enum(enum))
 
-    def from_scalar(self, scalar: ScalarDefinition) -> str:
-        return self._type_name(super().from_scalar(scalar))
+    def scalars(self, given: Mapping[object, ScalarDefinition]) -> dict[object, ScalarDefinition]:
+        """Strawberry names a scalar by its definition, whatever `from_scalar` says."""
+        return {key: replace(each, name=self._type_name(each.name)) for key, each in given.items()}
 
     def from_field(self, field: StrawberryField) -> str:
         name = super().from_field(field)
