@@ -38,12 +38,11 @@ async def status(gateway, token):
     return (await gateway.post("{ me }", token=token)).status_code
 
 
-async def test_groups_bring_their_roles_and_clusters():
+async def test_groups_bring_their_roles_and_clusters(bacalhau):
     grants = [
         {"group": "all", "role": "viewer"},
         {"group": "edge-team", "role": "admin", "clusters": ["edge"]},
     ]
-    bacalhau = [{"name": "edge", "url": "http://127.0.0.1:1"}]
     async with Issuer(suffix="/") as issuer:
         oidc = issuer.settings(grants=grants, groups_claim="realm.roles", name_claim="email")
         async with puppet_gateway(auth={"oidc": oidc}, bacalhau=bacalhau) as gateway:

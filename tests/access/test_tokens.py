@@ -11,8 +11,7 @@ CI = {"name": "ci", "token": TOKEN, "role": "operator"}
 WRITE = 'mutation { write(text: "x") }'
 
 
-async def test_a_token_brings_its_name_and_every_grant_listed_for_it():
-    bacalhau = [{"name": "edge", "url": "http://127.0.0.1:1"}]
+async def test_a_token_brings_its_name_and_every_grant_listed_for_it(bacalhau):
     tokens = [CI | {"clusters": ["edge"]}, CI | {"role": "viewer"}]
     async with puppet_gateway(auth={"tokens": tokens}, bacalhau=bacalhau) as gateway:
         assert await gateway.data("{ me }", token=TOKEN) == {"me": "ci operator@edge viewer@*"}
@@ -102,3 +101,13 @@ async def test_a_socket_under_a_rebound_name_or_with_a_wrong_token_is_closed():
                 payload = token and {"Authorization": f"Bearer {token}"}
                 await socket.send("connection_init", payload=payload)
                 assert await socket.close_code() == 4403
+
+
+async def test_private_metrics_need_a_grant_on_everything(bacalhau):
+    limited = {"name": "edge", "token": f"{TOKEN}-edge", "role": "admin", "clusters": ["edge"]}
+    auth = {"tokens": [CI, limited], "anonymous": "viewer", "private_metrics": True}
+    async with puppet_gateway(auth=auth, bacalhau=bacalhau) as gateway:
+        for token, status in [(None, 401), ("wrong", 401), (limited["token"], 403), (TOKEN, 200)]:
+            headers = {"authorization": f"Bearer {token}"} if token else {}
+            response = await gateway.client.get("/metrics", headers=headers)
+            assert (response.status_code, "fleetgraph_" in response.text) == (status, status == 200)

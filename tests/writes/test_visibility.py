@@ -1,7 +1,9 @@
 """When and where a write shows, and what becomes of it."""
 
+import re
+
 from gateway.demo import simulated_upstreams
-from tests.support.gateway import eventually, running_gateway
+from tests.support.gateway import ROOT, eventually, running_gateway
 from tests.support.puppet import codes
 from tests.support.writes import (
     EVERY_CALL,
@@ -76,14 +78,17 @@ async def test_the_demo_schedules_and_expires_what_is_written():
 
         pool = {"pools": ["pool:prod/2"]}
         amd = {"cluster": "research", "tolerations": [{"key": "amd.com/gpu"}]}
+        example = re.search(r"```graphql(.*?)```", (ROOT / "docs/writes.md").read_text(), re.S)[1]
+        made = (await gateway.data(example))["capacityReserve"]["reservations"]
+        assert len(made) == 2
         for call in (
-            reserve(2, gpus=8),
             reserve(1, prefix="pooled", requests={"cpu": 1}, nodes=pool),
             reserve(1, gpus=8, nodes={"search": "mi300x"}, **amd),
         ):
-            for made in (await succeed(gateway, call))["reservations"]:
-                await eventually(lambda id=made["id"]: reaches(id, "AVAILABLE"))
-                assert (await shown(made["id"]))["node"] == made["requestedNode"]
+            made += (await succeed(gateway, call))["reservations"]
+        for each in made:
+            await eventually(lambda id=each["id"]: reaches(id, "AVAILABLE"))
+            assert (await shown(each["id"]))["node"] == each["requestedNode"]
 
         await succeed(gateway, create("huge", {"gpus": 500}))
         await succeed(gateway, create("brief", {"cpu": 1}, {"ttl": "1s"}))
