@@ -58,7 +58,7 @@ def build_schema(
         query=_merged("Query", "Reads the fleet.", [*queries, entity_queries(prefix)]),
         mutation=_merged("Mutation", "Changes the fleet, where `writes` is on.", mutations),
         subscription=subscription.Subscription,
-        config=StrawberryConfig(name_converter=names, scalar_map=SCALARS),
+        config=StrawberryConfig(name_converter=names, scalar_map=names.scalars(SCALARS)),
         execution_context_class=executor_class,
         federation_version="2.7",
     )
