@@ -52,7 +52,9 @@ function explorerOpener() {
   };
 }
 
-function fetcher(request, options) {
+function fetcher(given, options) {
+  const operation = operationOf(given);
+  const request = operation ? { ...given, operationName: operation.name?.value } : given;
   // A token in the Headers pane comes before the one from the dialog.
   const headers = new Headers(options?.headers);
   const hasOwn = headers.has("authorization");
@@ -63,16 +65,18 @@ function fetcher(request, options) {
     }
     return response;
   };
-  if (!isSubscription(request)) return send(request, { headers }).then(checked);
+  if (operation?.operation !== "subscription") return send(request, { headers }).then(checked);
   return observable((signal) => subscribe(request, { headers, signal }), checked);
 }
 
-function isSubscription({ query, operationName }) {
+// For a moment after a change of tab, GraphiQL still gives the name of the last tab's operation.
+function operationOf({ query, operationName }) {
   const { getOperationAST, parse } = GraphiQL.GraphQL;
   try {
-    return getOperationAST(parse(query), operationName)?.operation === "subscription";
+    const parsed = parse(query);
+    return getOperationAST(parsed) ?? getOperationAST(parsed, operationName);
   } catch {
-    return false; // The gateway will word the syntax error.
+    return null; // The gateway will word the syntax error.
   }
 }
 
