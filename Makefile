@@ -9,7 +9,7 @@ RUNTIME := .venv/runtime.installed
 DEVELOPMENT := .venv/development.installed
 CLIENTS := $(if $(shell command -v npm),tests/clients/node_modules/.package-lock.json)
 
-.PHONY: help demo test lint format servers lock protos schema differential judge bench
+.PHONY: help demo test lint format servers lock protos schema differential judge fuzz chaos soak bench
 
 help:
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -51,6 +51,15 @@ differential: $(DEVELOPMENT) ## Compare our executor with graphql-core's on 20,0
 
 judge: $(DEVELOPMENT) servers ## Compare placement with the real kube-scheduler on 200 fleets
 	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/numbers/test_scheduler_as_judge.py
+
+fuzz: $(DEVELOPMENT) ## Give each of our parsers 20,000 mangled inputs
+	FUZZ_EXAMPLES=20000 $(PYTHON) -m pytest --timeout 0 tests/fuzz $(ARGS)
+
+chaos: $(DEVELOPMENT) servers ## Break each upstream under load, for minutes; ARGS="--targets redis"
+	$(PYTHON) -m tests.faults.chaos $(ARGS)
+
+soak: $(DEVELOPMENT) servers ## Watch memory, tasks and sockets for ten minutes; ARGS="--seconds 120"
+	$(PYTHON) -m tests.faults.soak $(ARGS)
 
 bench: $(DEVELOPMENT) bench/node/node_modules/.package-lock.json ## Measure speed; needs wrk, node and taskset
 	$(PYTHON) -m bench $(ARGS)

@@ -133,6 +133,10 @@ def add_capacities(capacities: Sequence[Capacity]) -> Capacity:
             for name in own_names:
                 part[name] += next(sums)
     gpus = [add_gpus(column) for column in gpu_columns] or [0.0] * part_count
-    whole = add_gpus([each.free_whole_gpus for each in capacities])
-    free_whole = None if whole is None or part_count < _ALL_PARTS else int(whole)
+    free_whole = None
+    # Once some cards are counted, every figure is of those cards, a zero too.
+    if gpus[0] is not None:
+        gpus = [each or 0.0 for each in gpus]
+        if part_count == _ALL_PARTS:
+            free_whole = sum(filter(None, [each.free_whole_gpus for each in capacities]))
     return Capacity.of(names, [list(part.values()) for part in parts], gpus, free_whole)

@@ -172,6 +172,14 @@ async def test_thirds_of_cards_add_up_to_whole_ones():
     assert data["capacity"]["overall"] == data["usage"]["groups"][0] == {"requested": {"gpu": 1}}
 
 
+@pytest.mark.parametrize(("cards", "known"), [(8, [8, 0, 8]), (0, [None] * 3)])
+async def test_sums_skip_uncounted_cards_unless_there_are_no_others(cards, known):
+    query = "{ capacity { overall { total { gpu } reserved { gpu } freeWholeGpus } } }"
+    async with saved_fleet(node("a", labels=nvidia(count=8)), node("b", gpus=cards)) as gateway:
+        total, reserved, whole = (await gateway.data(query))["capacity"]["overall"].values()
+    assert [total["gpu"], reserved["gpu"], whole] == known
+
+
 async def test_a_share_with_no_node_is_no_number_of_cards():
     waiting = pod("p", gpus=1, requests={"nvidia.com/gpumem": 4000}), pod("q", gpus=2)
     async with saved_fleet(*waiting) as gateway:

@@ -45,10 +45,6 @@ class Metadata(Wire):
         return self.creation_timestamp or _NEVER_STORED
 
 
-class Object(Wire):
-    metadata: Metadata
-
-
 class WireCondition(Wire):
     type: str = ""
     status: str = ""
