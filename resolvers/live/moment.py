@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -19,6 +20,8 @@ Render = Callable[[Context, object], Awaitable[Shown]]
 # A subscriber who has missed more changes than this starts afresh.
 MOST_MISSED = 16
 _SOME_ID = "?"
+
+_id = attrgetter("id")
 
 
 class Difference(Struct, frozen=True):
@@ -47,25 +50,35 @@ class Step(Struct, frozen=True, eq=False):
     event: object | None
 
 
+class _Rest(NamedTuple):
+    """What an event shows apart from its rows."""
+
+    fingerprint: int
+    shows_removed: bool = False
+    # It names no source, so nothing in it can change.
+    is_constant: bool = False
+
+
 class _Look(NamedTuple):
+    # The event of a reset.
     whole: object
     rows: Mapping[str, int]
-    rest: int
+    rest: _Rest
     untold: Untold = Untold()
     shows_changed: bool = False
-    shows_removed: bool = False
 
 
 class Moment:
     def __init__(self, context: Context, look: _Look, previous: "Moment | None") -> None:
         # Events are rendered in it, so that they show what was compared.
         self.context = context
-        self._look = look
+        self.look = look
         self._steps: dict[Seen, Step] = {}
-        if previous and previous._look[1:] == look[1:]:
+        if previous and previous.look[1:] == look[1:]:
             self.seen: Seen = previous.seen
         else:
-            self.seen = Seen(previous.seen.number + 1 if previous else 1, look.rows, look.rest)
+            number = previous.seen.number + 1 if previous else 1
+            self.seen = Seen(number, look.rows, look.rest.fingerprint)
 
     def step_from(self, seen: Seen | None) -> Step:
         """Brings a subscriber up to date. Those who hold the same get the same step."""
@@ -77,19 +90,19 @@ class Moment:
 
     @cached_property
     def _reset(self) -> Step:
-        return Step(self.seen, self._look.whole)
+        return Step(self.seen, self.look.whole)
 
     def _step(self, seen: Seen) -> Step:
-        look, held = self._look, seen.rows
+        look, held, rest = self.look, seen.rows, self.seen.rest
         if not isinstance(look.whole, Difference):
-            return self._reset if seen.rest != look.rest else Step(self.seen, None)
+            return self._reset if seen.rest != rest else Step(self.seen, None)
         changed = [each for each in look.whole.changed if held.get(each.id) != look.rows[each.id]]
         missing = held.keys() - look.rows.keys()
         kept = {key: held[key] for key in missing if look.untold.covers(key)}
         removed = sorted(missing - kept.keys())
-        is_news = (changed and look.shows_changed) or (removed and look.shows_removed)
-        now = Seen(self.seen.number, {**look.rows, **kept}, look.rest) if kept else self.seen
-        if not is_news and seen.rest == look.rest:
+        is_news = (changed and look.shows_changed) or (removed and look.rest.shows_removed)
+        now = Seen(self.seen.number, {**look.rows, **kept}, rest) if kept else self.seen
+        if not is_news and seen.rest == rest:
             return Step(now, None)
         missed = self.seen.number - seen.number - 1
         if missed > MOST_MISSED or (missed > 0 and 2 * len(changed) > len(look.rows)):
@@ -102,23 +115,25 @@ async def observe(
 ) -> Moment:
     found = await topic(context)
     if isinstance(found, Listing):
-        return Moment(context, await _look_at(found, context, render), previous)
-    return Moment(context, _Look(found, {}, (await render(context, found)).fingerprint()), previous)
+        look = await _look_at(found, context, render, previous.look if previous else None)
+    else:
+        look = _Look(found, {}, _Rest((await render(context, found)).fingerprint()))
+    return Moment(context, look, previous)
 
 
-async def _look_at(listing: Listing, context: Context, render: Render) -> _Look:
+async def _look_at(
+    listing: Listing, context: Context, render: Render, before: _Look | None
+) -> _Look:
     """Renders events made for the purpose, so aliases, fragments and directives need no code."""
     records = listing.records
     rows = await render(context, Difference(changed=records))
+    prints = dict(zip(map(_id, records), rows.row_fingerprints(len(records)), strict=True))
     # Known only now, since the selection's joins use sources too.
     degraded = context.degraded_sources
-    rest = await render(context, Difference(removed_ids=[_SOME_ID], degraded_sources=degraded))
-    prints = rows.row_fingerprints(len(records))
-    return _Look(
-        whole=Difference(True, records, (), degraded),
-        rows=dict(zip([each.id for each in records], prints, strict=True)),
-        rest=rest.fingerprint(),
-        untold=listing.untold,
-        shows_changed=bool(rows.lists()),
-        shows_removed=[_SOME_ID] in rest.lists(),
-    )
+    if before and before.rest.is_constant and not degraded:
+        rest = before.rest
+    else:
+        shown = await render(context, Difference(removed_ids=[_SOME_ID], degraded_sources=degraded))
+        rest = _Rest(shown.fingerprint(), [_SOME_ID] in shown.lists(), is_constant=not degraded)
+    whole = Difference(True, records, (), degraded)
+    return _Look(whole, prints, rest, listing.untold, shows_changed=bool(rows.lists()))

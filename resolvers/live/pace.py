@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from resolvers.runtime import Fleet
 
-# Resting four times as long as they work, all selections together take a fifth of the core.
-_RESTS_PER_RUN = 4
-# Of the second in which a change should arrive, the mirror takes 0.1 s, and sending takes some.
+# Of the core, for all selections together.
+_USUAL_SHARE, _LARGEST_SHARE = 0.2, 0.5
+# A change should arrive within a second: the mirror's 0.1 s, a round, its own run, and sending.
 _LONGEST_ROUND = 0.6
 # A change comes in bursts, such as one notice for each source.
 _SHORTEST_REST = 0.02
@@ -62,7 +62,7 @@ class Pace:
         self._spent_before, self._spent = self._spent, 0.0
         # A cheap selection does not wait for a dear one.
         load = min(self._workload.cost, self._cost * self._workload.count)
-        seconds = rest_after(load)
+        seconds = max(round_for(load) - self._cost, _SHORTEST_REST)
         await asyncio.sleep(seconds)
         await self._changes.wait(self._version, max(0.0, self._idle_rest - seconds))
         self._version = self._changes.version
@@ -76,6 +76,6 @@ class Pace:
         self._cost = seconds
 
 
-def rest_after(work: float) -> float:
-    """Rests less to be in time, but leaves half of the core even where that makes changes late."""
-    return max(min(_RESTS_PER_RUN * work, _LONGEST_ROUND - work), work, _SHORTEST_REST)
+def round_for(work: float) -> float:
+    """Seconds from one run to the next. Late changes are better than a core with no room left."""
+    return max(min(work / _USUAL_SHARE, _LONGEST_ROUND), work / _LARGEST_SHARE)

@@ -17,7 +17,7 @@ def renamed(name):
 
 @pytest.fixture(scope="module")
 def plain():
-    return shared_schema()._schema
+    return from_sdl(shared_schema().as_str(), assume_valid=True)
 
 
 @pytest.fixture(scope="module")

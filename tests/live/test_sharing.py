@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from contextlib import AsyncExitStack, aclosing
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,9 +15,9 @@ from gateway.operations.engine import Engine
 from gateway.operations.request import Requester
 from gateway.settings import Settings
 from resolvers.caller import Caller, Grant, Role
-from resolvers.live import topics
+from resolvers.changes import Changes
+from resolvers.live import pace, topics
 from resolvers.live.moment import MOST_MISSED
-from resolvers.live.pace import Workload, rest_after
 from tests.support.gateway import eventually
 from tests.support.live import gpu_node, looked_again, runs, shared_schema, small_fleet, subscribed
 
@@ -133,19 +134,38 @@ async def test_one_who_falls_behind_gets_one_reset_and_holds_nobody_up(fleet, ev
     assert await anext(slow) is await anext(keen)
 
 
-@pytest.mark.parametrize("work", [0.0, 0.001, 0.05, 0.12, 0.2, 0.3])
-def test_a_change_is_in_time_and_most_of_the_core_is_left(work):
-    rest = rest_after(work)
-    assert 0 < work + rest <= 0.6 + 1e-9
-    assert work / (work + rest) <= (0.2 if work <= 0.12 else 0.5) + 1e-9
+@pytest.mark.parametrize(
+    ("costs", "rests"),
+    [
+        ([0.04], [0.16]),  # a fifth of the core
+        ([0.04] * 2, [0.36] * 2),  # between them
+        ([0.04] * 5, [0.56] * 5),  # more, to be in time
+        ([0.001] * 500, [0.999] * 500),  # but never over half
+        ([0.01, 2.0], [0.09, 2.02]),  # and a cheap one does not wait for a dear one
+    ],
+)
+async def test_selections_rest_by_their_cost(costs, rests, monkeypatch):
+    now, slept, changes = [0.0], [], Changes()
+    fleet = SimpleNamespace(changes=changes, settings=Settings())
 
+    async def sleep(seconds):
+        slept.append(seconds)
+        changes.notify()
 
-def test_work_that_cannot_be_in_time_still_leaves_half_of_the_core():
-    assert rest_after(3.0) == 3.0
+    monkeypatch.setattr(pace, "time", SimpleNamespace(thread_time=lambda: now[0]))
+    monkeypatch.setattr(pace, "asyncio", SimpleNamespace(sleep=sleep))
+    workload = pace.Workload()
+    paces = [pace.Pace(fleet, workload) for _ in costs]
+    for each, cost in list(zip(paces, costs, strict=True)) * 3:
+        with each.working():
+            now[0] += cost
+        await each.rest()
+    assert slept[-len(costs) :] == pytest.approx(rests)
 
 
 def test_selections_that_run_at_once_are_each_charged_their_part(monkeypatch):
-    monkeypatch.setattr(time, "thread_time", iter([10.0, 11.0, 15.0, 16.0]).__next__)
-    workload = Workload()
+    clock = iter([10.0, 11.0, 15.0, 16.0])
+    monkeypatch.setattr(pace, "time", SimpleNamespace(thread_time=clock.__next__))
+    workload = pace.Workload()
     first, second = workload.meter(+1), workload.meter(+1)
     assert (workload.meter(-1) - first, workload.meter(-1) - second) == (3.0, 3.0)
