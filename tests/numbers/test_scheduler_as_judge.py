@@ -54,6 +54,8 @@ def running_pod(chance, name, node_name, fleet):
 
     inits = [part(f"init-{n}", sidecar=chance.random() < 0.5) for n in range(chance.randint(0, 2))]
     spec = {"containers": [part("main")], "initContainers": inits}
+    if chance.random() < 0.15:
+        spec["resources"] = {"requests": {"cpu": "7", "memory": "27G"}}
     phase = chance.choice(["Running", "Running", "Pending", "Succeeded", "Failed"])
     return pod(name, node=node_name, phase=phase, labels={"fleet": fleet}, spec=spec)
 
