@@ -13,15 +13,13 @@ from pathlib import Path
 from bench import compare, reports, scale
 from bench.options import FULL_NODES, Options
 from bench.processes import CORES, LOAD_CORE, ROOT, Failure
-from bench.tables import progress
 
 
-async def _subscribers(_: Options) -> None:
-    progress("subscribers")
+async def _subscribers(options: Options) -> None:
     # It places its own processes, so it gets every core back.
     cores = ",".join(map(str, CORES))
     command = ["taskset", "--cpu-list", cores, sys.executable, "-m", "bench.subscribers"]
-    print(flush=True)
+    command += [f"--nodes={options.nodes}", f"--changes={5 * options.seconds}"]
     if await (await asyncio.create_subprocess_exec(*command, cwd=ROOT)).wait():
         raise Failure("the benchmark of subscribers failed")
 
