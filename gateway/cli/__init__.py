@@ -14,6 +14,8 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
+    # gRPC's C core writes to stderr in a form of its own. Its failures also reach us as errors.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:
         status: int = import_module(f"gateway.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()

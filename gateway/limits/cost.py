@@ -100,8 +100,9 @@ class Cost:
             if isinstance(node, FieldNode):
                 total += self._field(node, parent, at)
             elif isinstance(node, FragmentSpreadNode | InlineFragmentNode):
-                is_inline = isinstance(node, InlineFragmentNode)
-                fragment: Any = node if is_inline else self._fragments[node.name.value]
+                fragment: Any = node
+                if isinstance(node, FragmentSpreadNode):
+                    fragment = self._fragments[node.name.value]
                 condition = fragment.type_condition
                 narrowed = self._schema.type_map[condition.name.value] if condition else parent
                 total += self._selections(fragment.selection_set, narrowed, at)

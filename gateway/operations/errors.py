@@ -9,6 +9,7 @@ from graphql import GraphQLError, ValueNode
 
 from gateway.execution import TooManyValues
 from gateway.telemetry import metrics
+from gateway.telemetry.logs import access_log
 from resolvers.errors import BadUserInput, FleetError, LimitExceeded
 
 _log = logging.getLogger("fleetgraph.operations")
@@ -48,6 +49,13 @@ class Refusal(Exception):
 
 def refusal_for(error: Exception, request_id: str) -> Refusal:
     """What a transport sends when anything at all is raised."""
+    refusal = _as_refusal(error, request_id)
+    code = refusal.errors[0]["extensions"]["code"]
+    access_log.info("refused", extra={"code": code, "request_id": request_id})
+    return refusal
+
+
+def _as_refusal(error: Exception, request_id: str) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, FleetError):

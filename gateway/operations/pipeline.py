@@ -1,13 +1,13 @@
 """The steps that every operation takes. Whatever is raised here, `refusal_for` words."""
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import aclosing, asynccontextmanager
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from graphql import ExecutionResult, GraphQLError
+from opentelemetry.trace import StatusCode, get_current_span
 
 from gateway.limits.rate import RateLimiter
 from gateway.limits.shape import over_limit
@@ -20,12 +20,11 @@ from gateway.operations.request import GraphQLRequest, Requester
 from gateway.operations.responses import encode_result
 from gateway.settings import Settings
 from gateway.telemetry import metrics
+from gateway.telemetry.logs import access_log
 from resolvers.errors import BadUserInput
 
 if TYPE_CHECKING:
     from gateway.telemetry.tracing import Tracing
-
-_access_log = logging.getLogger("fleetgraph.access")
 
 Variables = dict[str, Any]
 
@@ -127,6 +126,8 @@ class Pipeline:
         response = encode_result(result, context)
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)
+        if result.errors and self._tracing:
+            get_current_span().set_status(StatusCode.ERROR)
         if self._telemetry.access_log:
             _log_access(operation, by, result, seconds)
         return response
@@ -155,4 +156,4 @@ def _log_access(operation: Operation, by: Requester, result: ExecutionResult, to
         "errors": len(result.errors or ()),
         "ms": round(took * 1000, 1),
     }
-    _access_log.info(operation.kind, extra=fields)
+    access_log.info(operation.kind, extra=fields)

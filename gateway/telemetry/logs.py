@@ -9,8 +9,11 @@ import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from opentelemetry import trace
+
 from gateway.settings.model import TelemetrySettings
 
+access_log = logging.getLogger("fleetgraph.access")
 current_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _SAFE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
@@ -35,17 +38,19 @@ def configure_logging(settings: TelemetrySettings, *, quiet: bool = False) -> No
     handler.setFormatter(TextFormatter() if as_text else JsonFormatter())
     # Libraries stay at warnings: their debug lines hold URLs and headers.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     is_chosen = "log_level" in settings.model_fields_set
     level = "warning" if quiet and not is_chosen else settings.log_level
-    for name in ("fleetgraph", "gateway", "resolvers", "schema"):
-        logging.getLogger(name).setLevel(level.upper())
-    logging.getLogger("fleetgraph.audit").setLevel(logging.INFO)
+    logging.getLogger("fleetgraph").setLevel(level.upper())
+    access_log.setLevel(logging.INFO if settings.access_log else logging.WARNING)
 
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:
     fields = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
     if request_id := current_request_id.get():
         fields.setdefault("request_id", request_id)
+    if (span := trace.get_current_span().get_span_context()).is_valid:
+        fields["trace_id"] = trace.format_trace_id(span.trace_id)
     return fields
 
 
@@ -69,8 +74,8 @@ class TextFormatter(logging.Formatter):
         time = self.formatTime(record, "%H:%M:%S")
         line = printable(f"{time} {record.levelname:<7} {record.getMessage()}{fields}")
         if record.exc_info:
-            trace = self.formatException(record.exc_info).split("\n")
-            line += "".join(f"\n    {printable(step)}" for step in trace)
+            steps = self.formatException(record.exc_info).split("\n")
+            line += "".join(f"\n    {printable(step)}" for step in steps)
         return line
 
 

@@ -29,7 +29,7 @@ operation_seconds = {
 }
 errors = Counter("fleetgraph_errors", "Errors sent to callers.", ["code"])
 subscription_events = Counter("fleetgraph_subscription_events", "Events sent to subscribers.")
-in_flight = Gauge("fleetgraph_operations_in_flight", "Queries and mutations that are waiting.")
+in_flight = Gauge("fleetgraph_operations_in_flight", "Queries and mutations under way.")
 subscriptions = Gauge("fleetgraph_subscriptions", "Open subscriptions.")
 _tasks = Gauge("fleetgraph_tasks", "Asyncio tasks that have not ended.")
 _loop_lag = Histogram(

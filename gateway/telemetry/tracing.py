@@ -27,15 +27,15 @@ class Tracing:
     @contextmanager
     def operation(
         self, kind: str, name: str | None, request_id: str, headers: Mapping[str, str]
-    ) -> Iterator[trace.Span]:
+    ) -> Iterator[None]:
         """Continues the router's trace. The document is left out: its literals are user data."""
         attributes = {"graphql.operation.type": kind, "fleetgraph.request_id": request_id}
         if name:
-            attributes["graphql.operation.name"] = name[:100]
+            attributes["graphql.operation.name"] = name
         with self._tracer.start_as_current_span(
             kind, propagate.extract(headers), trace.SpanKind.SERVER, attributes
-        ) as span:
-            yield span
+        ):
+            yield
 
     def close(self) -> None:
         """Blocks while the last spans are sent."""

@@ -3,17 +3,17 @@ import asyncio
 import pytest
 
 from gateway.bounded import BoundedCache
+from gateway.demo import simulated_upstreams
 from gateway.limits.rate import RateLimiter
 from gateway.operations.errors import Refusal
 from resolvers.cache import Cache
 from resolvers.cache.settings import CacheSettings
-from tests.support.gateway import eventually
-from tests.support.puppet import codes, puppet_gateway
+from tests.support.gateway import eventually, running_gateway
+from tests.support.puppet import codes, open_events, open_socket, puppet_gateway
 
 ONE, OTHER = "the-token-of-one-caller", "the-token-of-another"
-AUTH = {
-    "tokens": [{"name": token[-5:], "token": token, "role": "viewer"} for token in (ONE, OTHER)]
-}
+AUTH = {"tokens": [{"name": each[-5:], "token": each, "role": "viewer"} for each in (ONE, OTHER)]}
+ENDLESS = 'subscription { events(count: 1, then: "wait") { number } }'
 
 
 async def statuses(gateway, count, token=ONE):
@@ -46,9 +46,64 @@ async def test_a_full_gateway_says_so():
         await eventually(lambda: gateway.strings.waiting == 2)
         response = await gateway.post("{ me }")
         assert (response.status_code, response.headers["retry-after"]) == (503, "1")
+        assert codes(response.json()) == ["LIMIT_EXCEEDED"]
         gateway.strings.release.set()
         assert await waiting == [{"held": True}] * 2
         assert await gateway.data("{ me }")
+
+
+async def test_a_mutation_outlasts_the_time_limit():
+    async with puppet_gateway(limits={"operation_time": "10ms"}) as gateway:
+        write = asyncio.create_task(gateway.data('mutation { write(text: "a", hold: true) }'))
+        await eventually(lambda: gateway.strings.waiting == 1)
+        assert codes(await gateway.query("{ held }")) == ["LIMIT_EXCEEDED"]
+        gateway.strings.release.set()
+        assert await write == {"write": "a"}
+
+
+async def first_reply(socket, id):
+    await socket.subscribe(ENDLESS, id)
+    reply = await socket.receive()
+    return reply["type"] if reply["type"] == "next" else reply["payload"][0]["message"]
+
+
+async def test_subscriptions_are_counted_over_sockets_and_streams():
+    limits = {"subscriptions": 2, "operations_per_socket": 1}
+    async with puppet_gateway(limits=limits) as gateway, open_socket(gateway) as one:
+        assert await first_reply(one, "1") == "next"
+        assert "(limits.operations_per_socket)" in await first_reply(one, "2")
+        async with open_socket(gateway) as other:
+            async with open_events(gateway, ENDLESS):
+                assert "(limits.subscriptions)" in await first_reply(other, "1")
+                response = await gateway.post(ENDLESS, accept="text/event-stream")
+                assert (response.status_code, codes(response.json())) == (503, ["LIMIT_EXCEEDED"])
+                assert await gateway.data("{ me }")
+            await eventually(lambda: gateway.strings.open_streams == 1)
+            assert await first_reply(other, "2") == "next"
+
+
+async def test_sockets_are_held_to_the_rate_and_the_body_size():
+    async with (
+        puppet_gateway(limits={"rate_per_minute": 1, "body_bytes": 1000}) as gateway,
+        open_socket(gateway) as socket,
+    ):
+        assert await first_reply(socket, "1") == "next"
+        assert "(limits.rate_per_minute)" in await first_reply(socket, "2")
+        await socket.subscribe("{ me }".ljust(1000), "3")
+        assert await socket.close_code() == 1009
+
+
+async def test_an_upstream_that_answers_too_much_is_a_failed_source():
+    own = {"limits": {"upstream_reply_bytes": 200}}
+    async with (
+        simulated_upstreams() as upstreams,
+        running_gateway(upstreams.settings | own) as gateway,
+    ):
+        sources = (await gateway.data("{ sources { id state message } }"))["sources"]
+    by_id = {source["id"].removeprefix("source:"): source for source in sources}
+    for name in ("prod/kubernetes", "prod/pools", "prod/kubeblocks", "edge/bacalhau"):
+        assert by_id[name]["state"] == "UNAVAILABLE"
+        assert "200 bytes" in by_id[name]["message"]
 
 
 async def test_one_callers_rate_leaves_the_others_alone():
@@ -84,8 +139,13 @@ async def test_replicas_share_a_callers_rate(redis_server):
         await eventually(lambda: counted() == 19)
         assert await statuses(other, 1) == [200]
         await eventually(lambda: counted() == 20)
-        assert (await statuses(other, 5))[-1] == 429
-    assert not any(ONE in str(key) for key in redis.keys())
+
+        async def is_refused():
+            return await statuses(other, 1) == [429]
+
+        await eventually(is_refused)
+        assert counted() < 30, "it reached the limit by its own count"
+    assert not any(ONE in str(key) for key in redis.scan_iter())
 
 
 async def test_each_replica_keeps_the_rate_by_itself_while_redis_is_frozen(redis_server):

@@ -77,7 +77,8 @@ async def running_gateway(settings, *, loaded=True, schema=None):
 @contextlib.asynccontextmanager
 async def gateway_without_socket(settings):
     """Quicker to start and stop, for tests of answers alone."""
-    app = create_app(Settings.model_validate(settings), schema=_schema(prefix=""))
+    settings = Settings.model_validate(settings)
+    app = create_app(settings, schema=_schema(prefix=settings.federation.prefix))
     gateway = Gateway("http://localhost", httpx.ASGITransport(app))
     async with app.router.lifespan_context(app), gateway.client:
         await asyncio.wait_for(app.state.fleet.wait_until_loaded(), 60)
