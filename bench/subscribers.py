@@ -140,12 +140,22 @@ async def _measure(
         return [scenario.title, len(subscribers), *timing, f"{share:.0%}", server.megabytes()]
 
 
+async def _check_churn(server: Server) -> None:
+    """A fleet with too few pods has only DaemonSets, which never move."""
+    async with _subscribed(server, [_request(_SELECTIONS[0])]) as (subscriber,):
+        try:
+            await asyncio.wait_for(subscriber.wait_for('"reset":false'), 10)
+        except TimeoutError:
+            raise Failure("no pod moves in this fleet; give it more pods") from None
+
+
 async def run(size: FleetSize, many: int, changes: int) -> None:
     async with simulator(size) as settings, gateway(settings) as server:
         cluster = settings["clusters"][0]
         listing = "query ($c: ID!) { cluster(id: $c) { nodes(first: 5000) { items { id name } } } }"
         nodes = (await server.data(listing, c=cluster["name"]))["cluster"]["nodes"]["items"]
         await server.warm_up({"query": "{ clusterNodes { items { nodeGroup { id } } } }"})
+        await _check_churn(server)
         access = KubernetesSettings(**cluster["kubernetes"])
         async with aclosing(connect_cluster("bench", access, max_reply_bytes=2**20)) as api:
             rows = [
