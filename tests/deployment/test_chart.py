@@ -8,21 +8,42 @@ from contextlib import asynccontextmanager
 
 import pytest
 import yaml
+from prometheus_client import REGISTRY
 
-from gateway.demo.objects import managed_cluster, node, reservation, secret
+from gateway.demo.objects import config_map, managed_cluster, node, reservation, secret
 from resolvers.sources.kubernetes import kubeconfig
-from tests.support.gateway import running_gateway
+from tests.support.gateway import eventually, running_gateway
+from tests.support.groups import CloudSite
+from tests.support.hubs import child_id, source_turns
 from tests.support.programs import find_program, wait_until
 from tests.support.shared_data import REPOSITORY
 
 CHART = REPOSITORY / "deploy" / "fleetgraph"
 TOKEN = "an-administrators-token"
+ACCOUNT = "system:serviceaccount:gw:fleetgraph"
 ANONYMOUS = {"settings": {"auth": {"anonymous": "viewer"}}}
+EVERY_RIGHT = {
+    "writeReservations": True,
+    "cordonNodes": True,
+    "autoscalerStatus": "gw/status",
+    "clusternetChildren": True,
+    "clusternetSecrets": True,
+}
 READ = """{ clusterNodes { items { name } } reservations { items { name } }
   managedClusters { items { name } } sources { state } }"""
-WRITE = """mutation {
+STATUS = '{ nodeGroup(id: "group:default/gpu") { status { scaleUp } } }'
+WRITES = """mutation {
   nodeCordon(id: "node:default/a") { userErrors { message } }
+  reservationCreate(input: {
+    cluster: "default", name: "b", requests: {cpu: 1}, terms: {owners: [{labels: "a=b"}]}
+  }) { userErrors { message } }
+  reservationUpdate(id: "reservation:default/a", changes: {unschedulable: true}) {
+    userErrors { message } }
   reservationDelete(id: "reservation:default/a") { userErrors { message } }
+  capacityReserve(input: {
+    cluster: "default", namePrefix: "c", placement: {requests: {cpu: 1}}
+    terms: {owners: [{labels: "a=b"}]}
+  }) { userErrors { message } }
 }"""
 
 
@@ -49,8 +70,39 @@ def install(api_server, helm):
         result = helm("upgrade", "--install", *place, "fleetgraph", values=values)
         assert result.returncode == 0, result.stderr
         assert "PodSecurity" not in result.stderr
+        # The authorizer reads roles from a cache of its own.
+        writes = values.get("rbac", {}).get("cordonNodes", False)
+        wait_until(lambda: may(api_server, "list", "nodes"), "the role")
+        wait_until(lambda: may(api_server, "patch", "nodes") is writes, "the role's changes")
 
     return install
+
+
+def may(api_server, verb, resource, **more):
+    spec = {"user": ACCOUNT, "resourceAttributes": {"verb": verb, "resource": resource, **more}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    return api_server.http.post(path, json={"spec": spec}).json()["status"]["allowed"]
+
+
+def granted(api_server):
+    """As "list pods", from the chart's roles as they were installed."""
+    roles = [
+        api_server.http.get(f"/apis/rbac.authorization.k8s.io/v1/{place}/fleetgraph:gw").json()
+        for place in ("clusterroles", "namespaces/gw/roles")
+    ]
+    rules = [rule for role in roles for rule in role.get("rules", ())]
+    return {f"{verb} {kind}" for r in rules for verb in r["verbs"] for kind in r["resources"]}
+
+
+def kubernetes_calls():
+    """How many of each have succeeded in this process."""
+    return {
+        sample.labels["call"]: sample.value
+        for family in REGISTRY.collect()
+        for sample in family.samples
+        if sample.name == "fleetgraph_upstream_call_seconds_count"
+        and (sample.labels["kind"], sample.labels["outcome"]) == ("kubernetes", "ok")
+    }
 
 
 def mount_volumes(api_server, pod, root):
@@ -97,81 +149,76 @@ def start_pod(api_server, monkeypatch, tmp_path):
     return start_pod
 
 
-async def test_the_pod_reads_at_once_and_writes_only_when_allowed(
+async def test_by_default_the_pod_reads_and_cannot_write(
     api_server, install, start_pod, start_redis
 ):
     redis = start_redis(tls=True, password="the password")
+    keys = {"password": redis.password, "ca.crt": redis.ca_file.read_text()}
+    api_server.create(node("a"), reservation("a", cpu=1), managed_cluster("a"))
     api_server.create(
-        node("a"),
-        reservation("a", cpu=1),
-        managed_cluster("a"),
-        secret("callers", {"admin": TOKEN}, namespace="gw"),
-        secret(
-            "redis",
-            {"password": redis.password, "ca.crt": redis.ca_file.read_text()},
-            namespace="gw",
-        ),
+        secret("callers", {"admin": TOKEN}, namespace="gw"), secret("redis", keys, namespace="gw")
     )
     admin = {"name": "admin", "role": "admin", "token_file": "/secrets/callers/admin"}
-    values = {
-        "settings": {"writes": True, "auth": {"tokens": [admin]}},
-        "secrets": ["callers"],
-        "redis": {
-            "url": redis.url,
-            "passwordSecret": {"name": "redis"},
-            "caSecret": {"name": "redis"},
-        },
+    named = {"name": "redis"}
+    install(
+        {
+            "settings": {"writes": True, "auth": {"tokens": [admin]}},
+            "secrets": ["callers"],
+            "redis": {"url": redis.url, "passwordSecret": named, "caSecret": named},
+        }
+    )
+    assert granted(api_server) == {
+        f"{verb} {kind}"
+        for verb in ("list", "watch")
+        for kind in ("nodes", "pods", "reservations", "managedclusters")
     }
-    install(values)
     async with start_pod() as gateway:
         data = await gateway.data(READ, token=TOKEN)
         assert {source["state"] for source in data.pop("sources")} == {"FRESH"}
         assert list(data.values()) == [{"items": [{"name": "a"}]}] * 3
-
-        for payload in (await gateway.data(WRITE, token=TOKEN)).values():
+        for payload in (await gateway.data(WRITES, token=TOKEN)).values():
             assert "is forbidden" in payload["userErrors"][0]["message"]
         assert "unschedulable" not in api_server.get(node("a"))["spec"]
-
-        install(values | {"rbac": {"writeReservations": True, "cordonNodes": True}})
-        assert list((await gateway.data(WRITE, token=TOKEN)).values()) == [{"userErrors": []}] * 2
-        assert api_server.get(node("a"))["spec"]["unschedulable"]
         with redis.client() as client:
-            assert client.info("commandstats").keys() & {"cmdstat_set", "cmdstat_evalsha"}
+            await eventually(lambda: client.keys("*rate:admin"))
 
 
-@pytest.mark.parametrize(
-    ("option", "value", "allowed", "refused"),
-    [
-        (
-            "autoscalerStatus",
-            "kube-system/status",
-            {"verb": "get", "resource": "configmaps", "namespace": "kube-system", "name": "status"},
-            {"name": "another"},
-        ),
-        (
-            "clusternetSecrets",
-            True,
-            {"verb": "get", "resource": "secrets", "name": "child-cluster-deployer"},
-            {"name": "another"},
-        ),
-        (
-            "clusternetChildren",
-            True,
-            {"verb": "impersonate", "resource": "users", "name": "clusternet"},
-            {"name": "admin"},
-        ),
-    ],
-)
-def test_each_option_grants_its_one_right(api_server, install, option, value, allowed, refused):
-    def may(attributes):
-        spec = {"user": "system:serviceaccount:gw:fleetgraph", "resourceAttributes": attributes}
-        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        return api_server.http.post(path, json={"spec": spec}).json()["status"]["allowed"]
+async def test_with_every_option_the_pod_has_the_rights_that_it_uses_and_no_other(
+    api_server, install, start_pod, tmp_path
+):
+    status = "nodeGroups: [{name: gpu, scaleUp: {status: NoActivity}}]"
+    api_server.create(
+        node("a"),
+        node("b"),
+        reservation("a", cpu=1),
+        managed_cluster("edge", namespace="gw"),
+        secret("child-cluster-deployer", {"token": "the-childs-token"}, namespace="gw"),
+        config_map("status", {"status": status}, namespace="gw"),
+    )
+    async with CloudSite(tmp_path) as site:
+        cluster = {
+            "name": "default",
+            "kubernetes": {"in_cluster": True},
+            "autoscaler": {"address": site.provider.address, "status_config_map": "gw/status"},
+            "clusternet": {"read_children": True, "use_hub_secrets": True},
+        }
+        settings = {"writes": True, "auth": {"anonymous": "admin"}, "clusters": [cluster]}
+        install({"settings": settings, "replicas": 1, "rbac": EVERY_RIGHT})
+        wait_until(
+            lambda: may(api_server, "get", "configmaps", namespace="gw", name="status"), "it"
+        )
+        before = kubernetes_calls()
+        async with start_pod() as gateway:
+            assert (await gateway.data(STATUS))["nodeGroup"]["status"]
+            assert list((await gateway.data(WRITES)).values()) == [{"userErrors": []}] * 5
+            # No clusternet-hub runs here, so the call gets as far as the impersonated user.
+            assert ACCOUNT not in await source_turns(gateway, child_id("edge"), "UNAVAILABLE")
 
-    wait_until(lambda: not may(allowed), "the right to be absent", timeout=10)
-    install(ANONYMOUS | {"rbac": {option: value}})
-    wait_until(lambda: may(allowed), "the right to be granted", timeout=10)
-    assert not may(allowed | refused)
+    used = {call for call, count in kubernetes_calls().items() if count > before.get(call, 0)}
+    impersonation = {"impersonate users", "impersonate userextras/clusternet-token"}
+    assert granted(api_server) == (used - {"get version"}) | impersonation
+    for verb, kind in (("get", "secrets"), ("get", "configmaps"), ("impersonate", "users")):
+        assert not may(api_server, verb, kind, namespace="gw", name="another")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
   {{- end }}
   {{- if .Values.rbac.clusternetChildren }}
-  - {apiGroups: [proxies.clusternet.io], resources: [sockets/proxy], verbs: [get]}
+  # The proxy is called as this user, whom Clusternet's own manifests allow to use it.
   - {apiGroups: [""], resources: [users], resourceNames: [clusternet], verbs: [impersonate]}
   - {apiGroups: [authentication.k8s.io], resources: [userextras/clusternet-token], verbs: [impersonate]}
   {{- end }}
