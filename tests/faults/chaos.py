@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 
 from tests.faults.reads import SOURCES, Readers
 from tests.faults.stage import FAULTS, Stage
@@ -31,7 +32,7 @@ class Chaos:
         """
         self._stage, self._hold, self._cut_leases = stage, hold, cut_leases
         self._readers, self._writers = Readers(stage), Writers(stage, write_pause)
-        self._outage_reads, self._recoveries = [], []
+        self._outage_reads, self._recoveries, self._watch_lags = [], [], []
         self._restored = False
 
     async def run(self, rounds):
@@ -63,6 +64,8 @@ class Chaos:
         # Each replica is allowed the one wait by which it learns that Redis is gone.
         start = noticed + self._hold / 2 * (not down)
         waits = [read.seconds for read in self._readers.since(start) if read.asked_at < ended]
+        if "kubernetes" not in faults:
+            self._watch_lags += [r.lags.get("kubernetes", 0) for r in self._readers.since(began)]
         if down or "redis" in faults:
             self._outage_reads += waits
         print(
@@ -143,8 +146,12 @@ class Chaos:
             lag = max(read.lags.get(source, 0) for read in self._readers.reads)
             claim = f"Unmarked {source} data is at most {allowed} s old"
             yield Verdict(claim, f"{lag:.1f} s", lag <= allowed, timed=True)
+        if self._watch_lags:
+            lag, claim = max(self._watch_lags), "A healthy API server's changes show in 1 s"
+            yield Verdict(claim, f"{lag:.2f} s", lag <= 1, timed=True)
         waits, slowest = self._outage_reads, max(self._outage_reads, default=0)
         measured = f"{1000 * slowest:.0f} ms, the slowest of {len(waits)}"
+        measured += f" (median {1000 * median(waits or [0]):.0f} ms)"
         yield Verdict("Reads in a known outage take 250 ms", measured, slowest <= 0.25, timed=True)
         longest = max(self._recoveries)
         measured = f"{longest:.1f} s, the longest of {len(self._recoveries)}"

@@ -79,9 +79,11 @@ class Soak:
 
     async def _write(self):
         for number, call in enumerate(itertools.cycle(_WRITES)):
-            options = f'options: {{idempotencyKey: "{number}"}}'
-            text = f"mutation {{ write: {call}, {options}) {{ userErrors {{ code }} }} }}"
-            body = await self._stage.replicas[number % 3 % 2].query(text)
+            write = f"write: {call}, options: {{idempotencyKey: $key}}) {{ userErrors {{ code }} }}"
+            replica = self._stage.replicas[number % 3 % 2]
+            body = await replica.query(
+                f"mutation($key: String) {{ {write} }}", {"key": str(number)}
+            )
             self._done["writes"] += body.get("data") == {"write": {"userErrors": []}}
             await asyncio.sleep(0.1)
 

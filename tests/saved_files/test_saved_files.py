@@ -115,6 +115,8 @@ BAD = {
     ", item 2: the object has no `kind`": as_json({"kind": "List", "items": [NODE, {}]}),
     ", document 2: not a Kubernetes object": as_yaml(NODE, "words"),
     ": holds an error from the API server": as_json({"kind": "Status", "code": 403}),
+    ": the kind 'node' should be spelled Node": as_yaml(NODE | {"kind": "node"}),
+    ": the kind 'Ｐods.' should be spelled Pod": as_yaml(POD | {"kind": "Ｐods."}),
     ": nested too deeply": "[" * 100_000,
 }
 
@@ -125,6 +127,11 @@ async def test_an_unreadable_file_is_named_with_the_place(tmp_path, expected):
     with pytest.raises(SettingsError) as caught:
         await nodes_in(files)
     assert str(caught.value).startswith(f"cluster test: {files[1]}{expected}")
+
+
+async def test_files_of_other_kinds_alone_are_not_an_empty_cluster(tmp_path):
+    with pytest.raises(SettingsError, match="hold Service, but no nodes or pods"):
+        await nodes_in(save(tmp_path, [as_json({"kind": "Service"})]))
 
 
 async def test_what_kubectl_saves_reads_like_the_live_cluster(api_server, tmp_path):

@@ -1,5 +1,7 @@
 """Reads saved `kubectl get -o json` or `-o yaml` output."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -45,6 +47,9 @@ def read_saved(paths: Iterable[Path]) -> SavedObjects:
             place = f"{path}, document {number}" if len(documents) > 1 else str(path)
             _collect(document, place, None, by_kind)
         written.append(path.stat().st_mtime)
+    if by_kind and not by_kind.keys() & _GROUPS.keys():
+        found = ", ".join(sorted(by_kind))[:100]
+        raise SettingsError(f"the files hold {found}, but no nodes or pods; {_HOW_TO_SAVE}")
     return SavedObjects(by_kind, datetime.fromtimestamp(min(written), UTC))
 
 
@@ -53,6 +58,8 @@ def _collect(
 ) -> None:
     envelope = _open(document, place)
     kind = _kind(envelope) or listed_kind
+    if kind and kind not in _GROUPS:
+        _refuse_misspelling(kind, place)
     if envelope.items is not msgspec.UNSET:
         _collect_items(envelope.items or [], place, _kind(envelope), by_kind)
     elif kind == "Status":
@@ -70,6 +77,14 @@ def _collect_items(
         by_kind.setdefault(kind, [])
     for number, item in enumerate(items, 1):
         _collect(bytes(item), f"{place}, item {number}", kind, by_kind)
+
+
+def _refuse_misspelling(kind: str, place: str) -> None:
+    """Other kinds are ignored, which for `kind: node` would pass for a cluster without nodes."""
+    letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).casefold()
+    for known in _GROUPS:
+        if letters.removesuffix("s") == known.casefold():
+            raise SettingsError(f"{place}: the kind {kind!r} should be spelled {known}")
 
 
 def _open(document: bytes, place: str) -> _Envelope:
