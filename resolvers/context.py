@@ -1,6 +1,6 @@
 """One operation's view of the fleet: what its caller may see, as it was when first read."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from resolvers.caller import Caller
@@ -68,6 +68,10 @@ class Context:
     def degraded_among(self, scopes: Container[str], kinds: Container[SourceKind]) -> list[Source]:
         return [s for s in self.degraded_sources if s.kind in kinds and s.scope in scopes]
 
+    def degraded_mirrors(self, clusters: Iterable[Cluster], kind: SourceKind) -> list[Source]:
+        sources = [each.source_of(kind) for each in map(self.snapshot, clusters) if each]
+        return [source for source in sources if source.state is not _FRESH]
+
     def snapshot(self, cluster: Cluster) -> Snapshot | None:
         snapshot = self._snapshots.get(cluster.id)
         if snapshot is None and cluster.mirror:
@@ -76,10 +80,10 @@ class Context:
 
     def with_nodes(self, cluster: Cluster) -> Snapshot | None:
         if (snapshot := self.snapshot(cluster)) is not None:
-            self._known(snapshot, _KUBERNETES, snapshot.nodes)
             # A node's capacity rests on reservations too.
             if koordinator := snapshot.sources.get(_KOORDINATOR):
                 self.note(koordinator)
+            self._known(snapshot, _KUBERNETES, snapshot.nodes)
         return snapshot
 
     def nodes(self, cluster: Cluster) -> Mapping[str, Node] | None:
@@ -100,11 +104,7 @@ class Context:
         return self._known(snapshot, _CLUSTERNET, snapshot.managed_clusters) if snapshot else None
 
     def _known(self, snapshot: Snapshot, kind: SourceKind, records: T) -> T:
-        source = snapshot.sources.get(kind)
-        if source is None:
-            # That the CRD is absent is only as certain as the rest of the cluster.
-            self.note(snapshot.sources[_KUBERNETES])
-        elif source.state is not _FRESH:
+        if (source := snapshot.source_of(kind)).state is not _FRESH:
             self.note(source)
             if records is None:
                 raise UpstreamUnavailable(source.id, source.message)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from inspect import iscoroutinefunction
-from itertools import repeat
+from itertools import chain, groupby, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,8 +18,6 @@ T = TypeVar("T")
 Column = Sequence[Any]
 # Takes the context, the parents and the field's arguments. It may be a coroutine function.
 Join = Callable[..., Any]
-
-_cluster_id = attrgetter("cluster_id")
 
 
 def per_cluster(join: Join) -> Join:
@@ -63,19 +61,28 @@ def _nulls(parents: Column) -> Column:
     return [None] * len(parents)
 
 
-def _split(parents: Column) -> tuple[list[str], Mapping[str, Column]]:
-    keys = list(map(_cluster_id, parents))
-    if keys and keys.count(keys[0]) == len(keys):
-        return keys, {keys[0]: parents}
+def _split(parents: Column) -> tuple[list[str] | None, Mapping[str, Column]]:
+    """Each cluster's parents; and each parent's cluster, unless they come cluster by cluster."""
+    keys = [parent.cluster_id for parent in parents]
+    groups: dict[str, Column] = {}
+    end = 0
+    for key, run in groupby(keys):
+        if key in groups:
+            return keys, _scattered(keys, parents)
+        groups[key] = parents[end : (end := end + len(list(run)))]
+    return None, groups
+
+
+def _scattered(keys: list[str], parents: Column) -> Mapping[str, Column]:
     groups = defaultdict(list)
     for key, parent in zip(keys, parents, strict=True):
         groups[key].append(parent)
-    return keys, groups
+    return groups
 
 
-def _merge(keys: list[str], results: Mapping[str, Column]) -> Column:
-    if len(results) == 1:
-        return results[keys[0]]
+def _merge(keys: list[str] | None, results: Mapping[str, Column]) -> Column:
+    if keys is None:
+        return list(chain.from_iterable(results.values()))
     rest = {key: iter(column) for key, column in results.items()}
     return list(map(next, map(rest.__getitem__, keys)))
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -56,7 +57,7 @@ class CapacityGroup(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def free_gpu_blocks(self) -> list[GpuBlock] | None:
-        if any(node.room is None for node in self.nodes):
+        if self.capacity.free is None:
             return None
         counts = Counter([node.capacity.free_whole_gpus for node in self.nodes if node.gpu])
         known = [GpuBlock(gpus, count) for gpus, count in counts.items() if gpus is not None]
@@ -93,7 +94,7 @@ def group_capacity(
         pools: list[str | None] = []
         if CapacityDimension.POOL in dimensions:
             nodes, pools = _once_per_pool(cluster, records)
-        records |= {group.id: group for group in cluster.groups.values()}
+        records.update({group.id: group for group in cluster.groups.values()})
         columns = [_keys(dimension, nodes, pools, cluster.groups) for dimension in dimensions]
         for key, node in zip(zip(*columns, strict=True), nodes, strict=True):
             members[key].append(node)
@@ -109,12 +110,17 @@ def group_capacity(
 def _once_per_pool(
     cluster: Belonging, records: dict[str | None, Pool | NodeGroup]
 ) -> tuple[list[Node], list[str | None]]:
-    pairs = [(node, pool) for node in cluster.nodes for pool in cluster.pools.get(node.name, _NONE)]
-    records.update({pool.id: pool for _, pool in pairs if pool})
-    return [node for node, _ in pairs], [pool.id if pool else None for _, pool in pairs]
-
-
-_NONE: Sequence[Any] = (None,)
+    nodes: list[Node] = []
+    ids: list[str | None] = []
+    for node in cluster.nodes:
+        if not (pools := cluster.pools.get(node.name)):
+            nodes.append(node)
+            ids.append(None)
+        for pool in pools or ():
+            records[pool.id] = pool
+            nodes.append(node)
+            ids.append(pool.id)
+    return nodes, ids
 
 
 def _keys(
@@ -130,8 +136,7 @@ def _keys(
             return [group.id if (group := groups.get(node.name)) else None for node in nodes]
         case CapacityDimension.GPU_MODEL:
             return [node.gpu.model if node.gpu else None for node in nodes]
-    field = _FIELDS[dimension]
-    return [getattr(node, field) for node in nodes]
+    return list(map(attrgetter(_FIELDS[dimension]), nodes))
 
 
 def _nulls_last(key: Sequence[str | None]) -> list[tuple[bool, str]]:

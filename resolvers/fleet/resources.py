@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import fsum
 
 from msgspec import Struct
@@ -122,16 +123,7 @@ def add_capacities(capacities: Sequence[Capacity]) -> Capacity:
     """Only total and allocatable are known when any one node's use is not."""
     gpu_columns = list(zip(*[each.flat_gpus for each in capacities], strict=False))
     part_count = len(gpu_columns) if capacities else _ALL_PARTS
-    alike = defaultdict(list)
-    for each in capacities:
-        alike[each.names].append(each.flat_amounts)
-    names = tuple(sorted(set().union(*alike)))
-    parts = [dict.fromkeys(names, 0) for _ in range(part_count)]
-    for own_names, rows in alike.items():
-        sums = map(sum, zip(*rows, strict=False))
-        for part in parts:
-            for name in own_names:
-                part[name] += next(sums)
+    names, parts = _add_flat_amounts(capacities, part_count)
     gpus = [add_gpus(column) for column in gpu_columns] or [0.0] * part_count
     free_whole = None
     # Once some cards are counted, every figure is of those cards, a zero too.
@@ -139,4 +131,26 @@ def add_capacities(capacities: Sequence[Capacity]) -> Capacity:
         gpus = [each or 0.0 for each in gpus]
         if part_count == _ALL_PARTS:
             free_whole = sum(filter(None, [each.free_whole_gpus for each in capacities]))
-    return Capacity.of(names, [list(part.values()) for part in parts], gpus, free_whole)
+    return Capacity.of(names, parts, gpus, free_whole)
+
+
+def _add_flat_amounts(
+    capacities: Sequence[Capacity], part_count: int
+) -> tuple[tuple[str, ...], list[list[int]]]:
+    alike = defaultdict(list)
+    for each in capacities:
+        alike[each.names].append(each.flat_amounts)
+    names = tuple(sorted(set().union(*alike)))
+    width = len(names)
+    totals = [0] * (width * part_count)
+    for own_names, rows in alike.items():
+        sums = map(sum, zip(*rows, strict=False))
+        for place, amount in zip(_places(own_names, names, part_count), sums, strict=False):
+            totals[place] += amount
+    return names, [totals[part * width : (part + 1) * width] for part in range(part_count)]
+
+
+@lru_cache(maxsize=1024)
+def _places(own: tuple[str, ...], names: tuple[str, ...], part_count: int) -> list[int]:
+    """Where each flat amount of a node goes among those of a sum that has more names."""
+    return [part * len(names) + names.index(name) for part in range(part_count) for name in own]

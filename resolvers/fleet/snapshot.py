@@ -51,6 +51,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True, eq=False):
     # By subject, why each record that was left out could not be read.
     malformed: Mapping[str, str] = {}
 
+    def source_of(self, kind: SourceKind) -> Source:
+        """That a CRD is absent is only as certain as the rest of the cluster."""
+        return self.sources.get(kind) or self.sources[SourceKind.KUBERNETES]
+
     @cached_property
     def node_list(self) -> list[Node]:
         return list((self.nodes or {}).values())

@@ -42,8 +42,7 @@ async def page(context: Context, filter: ManagedClusterFilter | None = None, **p
 
     hubs = _hubs(context)
     found = await across(hubs, read, fetches=False)
-    kinds = (SourceKind.KUBERNETES, SourceKind.CLUSTERNET)
-    degraded = context.degraded_among({hub.id for hub in hubs}, kinds)
+    degraded = context.degraded_mirrors(hubs, SourceKind.CLUSTERNET)
     return window.page(flatten(found.values()), degraded)
 
 

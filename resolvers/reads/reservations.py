@@ -61,8 +61,10 @@ async def matching(
         return [each for each in found if class_of(each) in wanted.resource_classes]
 
     found = await across(clusters, read, fetches=by_class)
-    kinds = [SourceKind.KUBERNETES, SourceKind.KOORDINATOR, *[SourceKind.KUBEBLOCKS] * by_class]
-    return found, context.degraded_among({cluster.id for cluster in clusters}, kinds)
+    degraded = context.degraded_mirrors(clusters, SourceKind.KOORDINATOR)
+    if by_class:
+        degraded += context.degraded_among({each.id for each in clusters}, [SourceKind.KUBEBLOCKS])
+    return found, degraded
 
 
 def _tests(

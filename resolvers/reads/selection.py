@@ -27,7 +27,7 @@ class NodeSelection:
                 f"Argument '{argument}.minFreeWholeGpus': give 0 or more, such as 8."
             )
         names_by_cluster("node", wanted.exclude_ids, f"{argument}.excludeIds")
-        names = names_by_cluster("node", wanted.ids, f"{argument}.ids")
+        self._names = names = names_by_cluster("node", wanted.ids, f"{argument}.ids")
         self._pools = names_by_cluster("pool", wanted.pools, f"{argument}.pools")
         self._groups = names_by_cluster("group", wanted.node_groups, f"{argument}.nodeGroups")
         self.clusters = clusters_in(context, wanted.clusters, names, self._pools, self._groups)
@@ -47,8 +47,13 @@ class NodeSelection:
         return await across(self.clusters, self.nodes_of, fetches=self.fetches)
 
     async def nodes_of(self, cluster: Cluster) -> Sequence[Node] | None:
-        snapshot = self._context.with_nodes(cluster)
-        return passing(snapshot.node_list, await self.tests_in(cluster)) if snapshot else None
+        if (snapshot := self._context.with_nodes(cluster)) is None:
+            return None
+        nodes = snapshot.node_list
+        if self._names is not None and snapshot.nodes:
+            names = sorted(self._names.get(cluster.id, ()))
+            nodes = list(filter(None, map(snapshot.nodes.get, names)))
+        return passing(nodes, await self.tests_in(cluster))
 
     async def tests_in(self, cluster: Cluster) -> list[NodeTest]:
         if cluster not in self.clusters:
