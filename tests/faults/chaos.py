@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import math
 import sys
 import tempfile
@@ -31,7 +32,7 @@ class Chaos:
         `cut_leases` saves the ten seconds for which a dead replica's locks would last.
         """
         self._stage, self._hold, self._cut_leases = stage, hold, cut_leases
-        self._readers, self._writers = Readers(stage), Writers(stage, write_pause)
+        self._readers, self.writers = Readers(stage), Writers(stage, write_pause)
         self._outage_reads, self._recoveries, self._watch_lags = [], [], []
         self._restored = False
 
@@ -39,12 +40,12 @@ class Chaos:
         """Each round gives the faults that strike together, by target."""
         async with asyncio.TaskGroup() as tasks:
             reading = tasks.create_task(self._readers.run())
-            writing = tasks.create_task(self._writers.run())
+            writing = tasks.create_task(self.writers.run())
             await self._until_fresh()
-            await eventually(lambda: all(self._writers.acknowledged.values()), timeout=_PATIENCE)
+            await eventually(lambda: all(self.writers.acknowledged.values()), timeout=_PATIENCE)
             for faults in rounds:
                 await self._round(faults)
-            self._writers.stop()
+            self.writers.stop()
             await writing
             await self._kill_during_a_write()
             reading.cancel()
@@ -82,7 +83,7 @@ class Chaos:
         with stage.redis_server.client() as redis:
             await eventually(lambda: len(redis.keys("*:checkpoint:*")) == 4, timeout=_PATIENCE)
             pause = stage.pools.pause("insert_members")
-            writing = asyncio.create_task(self._writers.add_member(first=0))
+            writing = asyncio.create_task(self.writers.add_member(first=0))
             await asyncio.wait_for(pause.reached.wait(), _PATIENCE)
             locks = redis.keys("*:lock:*") if self._cut_leases else []
             await stage.kill_replica(0)
@@ -90,7 +91,7 @@ class Chaos:
             for lock in locks:
                 redis.pexpire(lock, 50)
         await asyncio.gather(writing, stage.start_replica(0))
-        await self._writers.add_member(first=1)
+        await self.writers.add_member(first=1)
         self._recoveries.append(await self._until_fresh())
         self._restored = "from a checkpoint" in stage.replicas[0].log_text()
 
@@ -126,9 +127,9 @@ class Chaos:
         )
 
     async def _write_verdicts(self):
-        lost, doubled = await self._writers.audit()
-        outcomes = self._writers.outcomes
-        count = sum(map(len, self._writers.acknowledged.values()))
+        lost, doubled = await self.writers.audit()
+        outcomes = self.writers.outcomes
+        count = sum(map(len, self.writers.acknowledged.values()))
         tally = ", ".join(f"{name} {number}" for name, number in outcomes.most_common())
         return [
             Verdict(
@@ -167,8 +168,9 @@ def real_servers():
 
 
 async def _run(folder, stage, rounds):
-    # The defaults, but for checkpoints: Redis loses them when it is killed, near the end.
+    # Checkpoints are frequent, since Redis loses them when it is killed. The rest are defaults.
     async with stage.running(folder, {"mirror": {"checkpoint_interval": 5}}):
+        gc.freeze()  # A pause of this process would count as a slow read.
         return await Chaos(stage, hold=4, write_pause=1).run(rounds)
 
 

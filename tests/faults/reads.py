@@ -109,12 +109,12 @@ class Readers:
                 with suppress(httpx.TransportError):
                     response = await replica.post(QUERY)
                     read.seconds = time.monotonic() - read.asked_at
-                    self._judge(read, response)
+                    self.judge(read, response)
                 if replica is self._stage.replicas[index]:  # Or else we killed it meanwhile.
                     self.reads.append(read)
             await asyncio.sleep(_READ_PAUSE)
 
-    def _judge(self, read, response):
+    def judge(self, read, response):
         read.status = response.status_code
         if read.status != 200:
             return
