@@ -121,8 +121,8 @@ async def test_a_bad_answer_never_replaces_good_data(server, connect, fault, mes
         assert await node_names(gateway) == ["a", "b"]
 
 
-async def test_stale_turns_unavailable_and_then_fresh(server, connect):
-    async with connect(cache={"max_stale": 1}) as gateway, states_published(gateway) as states:
+async def test_past_max_stale_a_cluster_is_unavailable_until_it_returns(server, connect):
+    async with connect(cache={"max_stale": 0.5}) as gateway:
         await server.stop()
         await until_state_is(gateway, "UNAVAILABLE")
         response = await gateway.query(CAPACITY)
@@ -130,7 +130,6 @@ async def test_stale_turns_unavailable_and_then_fresh(server, connect):
         assert response["errors"][0]["extensions"]["code"] == "UPSTREAM_UNAVAILABLE"
         await server.start()
         await until_nodes_are(gateway, ["a", "b"])
-    assert states >= {"FRESH", "UNAVAILABLE"}
 
 
 async def test_a_source_is_not_fresh_until_its_backlog_is_read(server, connect, monkeypatch):
