@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gateway.app import create_app
-    from gateway.settings import Settings
+    from gateway.settings import Settings, load_settings
+    from resolvers.errors import SettingsError
 
-__all__ = ["Settings", "create_app"]
+__all__ = ["Settings", "SettingsError", "create_app", "load_settings"]
 
-_HOMES = {"Settings": "gateway.settings", "create_app": "gateway.app"}
+_HOMES = {
+    "Settings": "gateway.settings",
+    "SettingsError": "resolvers.errors",
+    "create_app": "gateway.app",
+    "load_settings": "gateway.settings",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -13,13 +13,15 @@ from gateway.settings.tree import KeyPath, Tree, spell
 from resolvers.errors import SettingsError
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?")
+# Text copied from a web page has no-break spaces where YAML wants plain ones.
+_LAYOUT = re.compile(r"^[- \xa0]+|(?<=[:,])\xa0+", re.MULTILINE)
 _CORE_TAGS = "tag:yaml.org,2002:"
 _DEEPEST = 20
 
 
 def read_yaml(text: str, name: str, environment: Mapping[str, str]) -> Tree:
     reader = _Reader(name, environment)
-    root = _compose(text, name)
+    root = _compose(_LAYOUT.sub(lambda gap: gap[0].replace("\xa0", " "), text), name)
     values = None if root is None else reader.value(root, ())
     if not isinstance(values, dict | None):
         raise SettingsError(f"{name}: should hold keys such as `clusters:` at the top")

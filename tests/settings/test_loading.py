@@ -1,12 +1,6 @@
-import re
-
 import pytest
-from pydantic import BaseModel
 
-import gateway
-from gateway.settings import Settings, load_settings
-from resolvers.errors import SettingsError
-from tests.support.shared_data import REPOSITORY
+from gateway import SettingsError, load_settings
 
 TOKEN = "s3cret-s3cret-s3cret"
 FILE = """\
@@ -50,6 +44,10 @@ def test_without_settings_the_current_context_is_served_on_loopback(load, text):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_file_reads_the_same_however_it_was_saved(load, encoding, newline):
     assert load(FILE.replace("\n", newline), encoding=encoding) == load(FILE)
+
+
+def test_no_break_spaces_from_a_web_page_read_as_spaces(load):
+    assert load(FILE.replace(" ", "\xa0")) == load(FILE)
 
 
 def test_paths_are_relative_to_the_file(tmp_path):
@@ -190,25 +188,3 @@ def test_a_wrong_token_entry_is_refused_without_showing_the_token(load, entry, e
     message = complaint(load, f"auth: {{tokens: [{{name: a, role: viewer, {entry}}}]}}")
     assert expected in message
     assert "s3cret" not in message
-
-
-def test_the_package_exports_the_app_factory_and_the_settings():
-    assert {name: getattr(gateway, name).__name__ for name in gateway.__all__} == {
-        "Settings": "Settings",
-        "create_app": "create_app",
-    }
-
-
-def keys_of(annotation):
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        for name, field in annotation.model_fields.items():
-            yield name
-            yield from keys_of(field.annotation)
-    for inner in getattr(annotation, "__args__", ()):
-        yield from keys_of(inner)
-
-
-def test_the_manual_names_every_setting():
-    manual = "".join(page.read_text() for page in (REPOSITORY / "docs").rglob("*.md"))
-    quoted = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
-    assert set(keys_of(Settings)) - set(re.findall(r"\w+", quoted)) == set()

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import inspect
 import json
+import logging
 import os
 import sys
 import tempfile
@@ -134,6 +135,22 @@ def command_environment(extra=None):
     own.pop("KUBERNETES_SERVICE_HOST", None)
     isolated = {"PYTHONPATH": str(ROOT), "KUBECONFIG": str(ROOT / "no-such-kubeconfig")}
     return own | isolated | (extra or {})
+
+
+@contextlib.contextmanager
+def own_logging():
+    """For code that sets logging up as a command does. Puts pytest's own back afterwards."""
+    loggers = [logging.getLogger(name) for name in ("", "fleetgraph", "fleetgraph.access")]
+    handlers, levels = logging.root.handlers, [logger.level for logger in loggers]
+    logging.root.handlers = []
+    try:
+        yield
+    finally:
+        logging.root.handlers = handlers
+        logging.disable(logging.NOTSET)
+        logging.captureWarnings(False)
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
 async def eventually(check, *, timeout=30, interval=0.02):

@@ -85,34 +85,39 @@ async def test_a_held_loop_is_counted_as_lag():
         await eventually(has_grown, timeout=5)
 
 
-async def test_upstream_calls_the_cache_and_sources_are_followed_through_an_outage():
-    async with simulated_upstreams() as upstreams:
-        async with running_gateway(upstreams.settings | {"cache": {"ttl": "1h"}}) as gateway:
-            before = await scrape(gateway)
-            for _ in range(3):
-                await gateway.data('{ cluster(id: "prod") { availableNodes { name } } }')
-            expected = {
-                "upstream_call_seconds_count available nodes pools ok": 1,
-                "cache_reads_total pools miss": 1,
-                "cache_reads_total pools hit": 2,
-                "cache_fills_total pools upstream": 1,
-            }
-            assert await growth(gateway, before, *expected) == list(expected.values())
-            assert (before["sources pools fresh"], before["sources pools stale"]) == (2, 0)
+async def test_upstream_calls_and_the_cache_are_counted():
+    async with (
+        simulated_upstreams() as upstreams,
+        running_gateway(upstreams.settings | {"cache": {"ttl": "1h"}}) as gateway,
+    ):
+        before = await scrape(gateway)
+        for _ in range(3):
+            await gateway.data('{ cluster(id: "prod") { availableNodes { name } } }')
+        expected = {
+            "upstream_call_seconds_count available nodes pools ok": 1,
+            "cache_reads_total pools miss": 1,
+            # Two of the queries, and the scrape's look at each of two backends.
+            "cache_reads_total pools hit": 4,
+            "cache_fills_total pools upstream": 1,
+        }
+        assert await growth(gateway, before, *expected) == list(expected.values())
 
-        async with running_gateway(upstreams.settings | {"cache": {"ttl": "50ms"}}) as gateway:
-            await upstreams.pools["prod"].stop()
-            stopped = time.time()
 
-            async def is_stale():
-                await gateway.query(POOLS)
-                return (await scrape(gateway))["sources pools stale"] == 1
+async def test_an_idle_gateway_reports_the_source_that_stopped_and_no_other():
+    async def has_one_stale():
+        now = await scrape(gateway)
+        assert (now["sources pools fresh"], now["sources pools stale"]) == (1, 1)
 
-            await eventually(is_stale)
-            least_age = time.time() - stopped
-            assert (await scrape(gateway))["source_age_seconds pools"] >= least_age
-            failed = "upstream_call_seconds_count list pools error"
-            assert await growth(gateway, before, failed) >= [1]
+    async with (
+        simulated_upstreams() as upstreams,
+        running_gateway(upstreams.settings | {"cache": {"ttl": "200ms"}}) as gateway,
+    ):
+        before = await scrape(gateway)
+        await upstreams.pools["prod"].stop()
+        await asyncio.sleep(0.5)
+        await eventually(has_one_stale)
+        assert (await scrape(gateway))["source_age_seconds pools"] >= 0.5
+        assert await growth(gateway, before, "upstream_call_seconds_count list pools error") >= [1]
 
 
 async def test_no_child_caller_or_operation_adds_a_series(tmp_path):

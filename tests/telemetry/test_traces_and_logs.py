@@ -1,5 +1,6 @@
 """Both belong to a whole process, so one real `fleetgraph serve` runs through a short story."""
 
+import asyncio
 import json
 import logging
 import os
@@ -16,9 +17,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from gateway.demo import simulated_upstreams
+from gateway.demo.faults import Frozen
 from gateway.settings.model import TelemetrySettings
 from gateway.telemetry.logs import configure_logging
-from tests.support.gateway import eventually, gateway_process
+from tests.support.gateway import eventually, gateway_process, own_logging
 from tests.support.puppet import SECRET, puppet_gateway
 
 TRACE, ROUTER_SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -62,12 +64,14 @@ async def tell_story(gateway, upstreams):
     await gateway.post(
         "{ clusters { id } }", token="a-wrong-token-of-length", x_request_id="refused"
     )
-    await upstreams.autoscalers["prod"].stop()  # with a GOAWAY
-    await eventually(lambda: is_degraded(gateway))
-
-
-async def is_degraded(gateway):
-    return "extensions" in await gateway.query("{ nodeGroups { totalCount } }", token=TOKEN)
+    # A provider that stops during a call sends a GOAWAY, which gRPC's C core likes to log.
+    provider = upstreams.autoscalers["research"]
+    provider.fault = Frozen()
+    provider.calls.clear()
+    waiting = asyncio.create_task(post("cut", "{ nodeGroups { items { targetSize } } }"))
+    await eventually(lambda: provider.calls.total())
+    await provider.stop()
+    await waiting
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -162,19 +166,12 @@ def test_lines_carry_the_request_and_its_trace(story):
 
 @pytest.fixture
 def log_to(monkeypatch):
-    """Sets logging up as the command does, and puts pytest's own back afterwards."""
-    monkeypatch.setattr(logging.root, "handlers", [])
-    loggers = [logging.getLogger(name) for name in ("", "fleetgraph", "fleetgraph.access")]
-    levels = [logger.level for logger in loggers]
-
     def log_to(stream):
         monkeypatch.setattr(sys, "stderr", stream)
         configure_logging(TelemetrySettings())
 
-    yield log_to
-    logging.captureWarnings(False)
-    for logger, level in zip(loggers, levels, strict=True):
-        logger.setLevel(level)
+    with own_logging():
+        yield log_to
 
 
 def test_a_terminal_gets_plain_lines_that_nobody_can_forge(log_to):

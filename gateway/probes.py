@@ -1,0 +1,58 @@
+"""/healthz, /readyz and /metrics."""
+
+import asyncio
+from contextlib import suppress
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from gateway.access.authenticator import OWNER
+from gateway.access.gate import Gate
+from gateway.operations.errors import Refusal
+from gateway.telemetry import metrics
+from gateway.transports.asgi import address_of, headers_of
+from resolvers.context import Context
+from resolvers.errors import FleetError
+from resolvers.fleet.source import SourceState
+from resolvers.reads.clusters import all_sources
+from resolvers.runtime import Fleet
+
+# Well within Prometheus' usual timeout of 10 s.
+_SCRAPE_PATIENCE = 2.0
+
+
+class Probes:
+    def __init__(self, fleet: Fleet, gate: Gate, draining: asyncio.Event) -> None:
+        self._fleet = fleet
+        self._gate = gate
+        self._draining = draining
+        self._has_loaded = False
+
+    async def health(self, _: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def readiness(self, _: Request) -> Response:
+        """Once ready, always ready: a replica is most wanted while its upstreams are down."""
+        if self._draining.is_set():
+            return PlainTextResponse("shutting down\n", 503)
+        self._has_loaded = self._has_loaded or all(
+            source.state is not SourceState.LOADING for source in self._fleet.sources()
+        )
+        return PlainTextResponse(*(("ok\n", 200) if self._has_loaded else ("loading\n", 503)))
+
+    async def metrics(self, request: Request) -> Response:
+        try:
+            await self._gate.admit_to_metrics(headers_of(request.scope), address_of(request.scope))
+        except FleetError as error:
+            refusal = Refusal.of(error)
+            headers = {name.decode(): value.decode() for name, value in refusal.headers}
+            return PlainTextResponse(f"{error}\n", refusal.status or 403, headers)
+        await self._ask_sources()
+        return Response(metrics.exposition(self._fleet.sources()), media_type=CONTENT_TYPE_LATEST)
+
+    async def _ask_sources(self) -> None:
+        """Fetched data ages while nobody asks, so an idle replica would report it as stale."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SCRAPE_PATIENCE):
+                await all_sources(Context(self._fleet, OWNER, "metrics"))
