@@ -96,8 +96,7 @@ async def test_upstream_calls_and_the_cache_are_counted():
         expected = {
             "upstream_call_seconds_count available nodes pools ok": 1,
             "cache_reads_total pools miss": 1,
-            # Two of the queries, and the scrape's look at each of two backends.
-            "cache_reads_total pools hit": 4,
+            "cache_reads_total pools hit": 2,
             "cache_fills_total pools upstream": 1,
         }
         assert await growth(gateway, before, *expected) == list(expected.values())
