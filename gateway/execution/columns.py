@@ -1,5 +1,6 @@
 """Work on whole columns, kept in C wherever Python allows it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate, repeat
@@ -69,6 +70,13 @@ def attempt_each(function: Callable[[Any], Any], column: Iterable[Any]) -> list[
     return results
 
 
+def read_each(read: Callable[[Any], Any], parents: Column) -> list[Any]:
+    try:
+        return list(map(read, parents))
+    except Exception:
+        return attempt_each(read, parents)
+
+
 def has_repeats(column: Column) -> bool:
     """Whether a sample holds the same object twice."""
     return len(column) >= _SAMPLE and len(set(map(id, column[:_SAMPLE]))) < _SAMPLE
@@ -96,6 +104,15 @@ def rows(keys: tuple[str, ...], columns: list[Column], count: int, *, plain: boo
     if plain or count < _FEWEST_STRUCT_ROWS:
         return list(map(dict, map(zip, repeat(keys), zip(*columns, strict=True))))
     return list(map(row_class(keys), *columns))
+
+
+def fill(rows: Column, index: int, column: Column) -> None:
+    """Sets one field of rows that are structs."""
+    deque(map(setattr, rows, repeat(rows[0].__struct_fields__[index]), column), maxlen=0)
+
+
+def columns_of(rows: Column) -> list[Column]:
+    return list(zip(*map(msgspec.structs.astuple, rows), strict=True))
 
 
 @lru_cache(maxsize=1024)

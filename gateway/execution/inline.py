@@ -1,4 +1,4 @@
-"""Compiles a field that is attributes all the way down into one list comprehension.
+"""Compiles a selection's fields that are attributes all the way down into one comprehension.
 
 That visits each record once, and lets CPython specialise every read. The comprehension knows no
 errors: it leaves out any row that is not plainly sound, and the caller then takes the long way.
@@ -21,18 +21,18 @@ ROWS_BEFORE_COMPILING = 200
 READ = "{parent}.{attribute}"
 
 
-def inlined(field: Field, parents: Column) -> Column | None:
-    """The field's finished values, if they can be had in one pass."""
-    if field.compiled is None:
-        field.rows_seen += len(parents)
-        if field.rows_seen < ROWS_BEFORE_COMPILING:
+def inlined(selection: Selection, parents: Column) -> list[Any] | None:
+    """Rows that lack only the other fields' values, if they can be had in one pass."""
+    if selection.compiled is None:
+        selection.rows_seen += len(parents)
+        if selection.rows_seen < ROWS_BEFORE_COMPILING:
             return None
-        field.compiled = _Writer().compile(field)
+        selection.compiled = _Writer().compile(selection)
     try:
-        values = field.compiled(parents)
+        rows = selection.compiled(parents)
     except Exception:
         return None
-    return values if len(values) == len(parents) else None
+    return rows if len(rows) == len(parents) else None
 
 
 class _Writer:
@@ -40,14 +40,16 @@ class _Writer:
         self.numbers = count()
         self.names: dict[str, Any] = {"Record": type(Struct)}
 
-    def compile(self, field: Field) -> Callable[[Column], Column]:
-        value, test = self.field(field, "parent")
+    def compile(self, selection: Selection) -> Callable[[Column], list[Any]]:
+        value, test = self.row(selection, "parent")
         source = f"lambda parents: [{value} for parent in parents if {test}]"
-        function: Callable[[Column], Column] = eval(_code(source), self.names)
+        function: Callable[[Column], list[Any]] = eval(_code(source), self.names)
         return function
 
     def field(self, field: Field, parent: str) -> tuple[str, str]:
         """Expressions for its value, and for a test that reads the value and finds it sound."""
+        if not field.is_inlined:
+            return "None", "True"
         if field.attribute is None:
             return self.constant(field.parent_type.name), "True"
         name, shape = f"v{next(self.numbers)}", field.shape
@@ -77,4 +79,4 @@ class _Writer:
 
 @lru_cache(maxsize=1024)
 def _code(source: str) -> CodeType:
-    return compile(source, "<inlined field>", "eval")
+    return compile(source, "<inlined fields>", "eval")

@@ -35,8 +35,8 @@ from strawberry.types.field import StrawberryField
 from gateway.execution.columns import Column, RangeCheck, unchanged_by
 
 MAX_PLANS = 256
-# An inlined field cannot pause. So many values for each row of the longest column take 10 ms.
-_WIDEST_INLINE = 24
+# Inlined fields cannot pause. So many values for each row of the longest column take some 20 ms.
+_WIDEST_INLINE = 48
 BACKREF = GraphQLCoreConverter.DEFINITION_BACKREF
 
 
@@ -74,6 +74,10 @@ class Selection:
     keys: tuple[str, ...]
     # The most values that one row can hold; None if it has lists, or resolvers that see each row.
     width: int | None
+    # The most values that lie below a row's inlined fields; None if it has no such field.
+    inlined_below: int | None
+    rows_seen: int = 0
+    compiled: Callable[[Column], list[Any]] | None = None
 
 
 @dataclass(slots=True)
@@ -101,11 +105,8 @@ class Field:
     has_variables: bool
     # What `read` reads. None for `__typename`.
     attribute: str | None
-    # How many values lie below one of its own; None unless all of them can be inlined.
-    inline_width: int | None
     constant_arguments: dict[str, Any] | None = None
-    rows_seen: int = 0
-    compiled: Callable[[Column], Column] | None = None
+    is_inlined: bool = False
 
     @property
     def coordinate(self) -> str:
@@ -170,7 +171,9 @@ class _Planner:
             self.field(object_type, details, Path(path, key, object_type.name))
             for key, details in grouped.items()
         ]
-        return Selection(required, object_type, fields, tuple(grouped), _width(fields))
+        return Selection(
+            required, object_type, fields, tuple(grouped), _width(fields), _inline(fields)
+        )
 
     def field(self, parent_type: GraphQLObjectType, details: FieldDetailsList, path: Path) -> Field:
         nodes = [detail.node for detail in details]
@@ -195,7 +198,6 @@ class _Planner:
             batch,
             has_variables,
             attribute,
-            _inline_width(shape) if read else None,
         )
 
     def shape(self, output: GraphQLOutputType, details: FieldDetailsList, path: Path) -> Shape:
@@ -242,13 +244,23 @@ def _width(fields: list[Field]) -> int | None:
     return width
 
 
+def _inline(fields: list[Field]) -> int | None:
+    """Marks the fields to inline, and counts the values below them."""
+    count = below = 0
+    for field in fields:
+        width = _inline_width(field.shape) if field.read else None
+        if width is not None and count + below + width < _WIDEST_INLINE:
+            field.is_inlined = True
+            count, below = count + 1, below + width
+    return below if count else None
+
+
 def _inline_width(shape: Shape) -> int | None:
     if isinstance(shape, Leaf):
         return 0 if shape.kind else None
-    if not isinstance(shape, Selection) or shape.type.is_type_of or not shape.width:
+    if not isinstance(shape, Selection) or shape.type.is_type_of or not shape.fields:
         return None
-    is_plain = all(field.inline_width is not None for field in shape.fields)
-    return shape.width if is_plain and shape.width <= _WIDEST_INLINE else None
+    return shape.width if all(field.is_inlined for field in shape.fields) else None
 
 
 def _has_variables(value: ValueNode) -> bool:

@@ -9,11 +9,13 @@ from graphql import GraphQLResolveInfo, get_argument_values
 from graphql.execution import Executor
 from strawberry.types.arguments import convert_arguments
 
-from gateway.execution.columns import Column, attempt_each
+from gateway.execution.columns import Column, attempt_each, read_each
 from gateway.execution.plan import BACKREF, Field
 
 
 async def resolve(executor: Executor[Any], field: Field, parents: Column) -> Column:
+    if field.read:
+        return read_each(field.read, parents)
     try:
         if field.batch is None:
             return _resolve_each(executor, field, parents)

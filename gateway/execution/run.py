@@ -79,20 +79,17 @@ class Run:
     async def rows(self, selection: Selection, parents: Column) -> Column:
         allowance = self.allowance
         allowance.spend(len(parents) * len(selection.fields))
+        may_inline = selection.inlined_below is not None and not self.plain
+        if may_inline and (rows := inlined(selection, parents)):
+            return await self.filled(selection, parents, rows)
         done: list[Column] = []
         unfinished: list[tuple[int, Field, Column | None]] = []
         for field in selection.fields:
             if perf_counter() > allowance.pause_at:
                 await allowance.pause()
             values: Column | None = None
-            if field.inline_width is not None and (ready := self.inline(field, parents)):
-                done.append(ready)
-                continue
             if field.read:
-                try:
-                    values = list(map(field.read, parents))
-                except Exception:
-                    values = attempt_each(field.read, parents)
+                values = columns.read_each(field.read, parents)
                 if type(field.shape) is Leaf and field.shape.accepts(values):
                     done.append(values)
                     continue
@@ -107,12 +104,19 @@ class Run:
                 return await self.damaged_rows(selection, done)
         return columns.rows(selection.keys, done, len(parents), plain=self.plain)
 
-    def inline(self, field: Field, parents: Column) -> Column | None:
-        if self.plain or (values := inlined(field, parents)) is None:
-            return None
-        if field.inline_width:
-            self.allowance.spend(len(values) * field.inline_width)
-        return values
+    async def filled(self, selection: Selection, parents: Column, rows: list[Any]) -> Column:
+        """Adds the fields that were not inlined."""
+        self.allowance.spend(len(rows) * (selection.inlined_below or 0))
+        rest = [(at, field) for at, field in enumerate(selection.fields) if not field.is_inlined]
+        if not rest:
+            return rows
+        jobs = (self.column(field, parents) for _, field in rest)
+        finished = await overlap(jobs) if len(rest) > 1 else [await next(jobs)]
+        for (index, _), column in zip(rest, finished, strict=True):
+            columns.fill(rows, index, column)
+        if self.damaged and any(map(is_damaged, finished)):
+            return await self.damaged_rows(selection, columns.columns_of(rows))
+        return rows
 
     async def damaged_rows(self, selection: Selection, done: list[Column]) -> Column:
         rows = columns.rows(selection.keys, done, len(done[0]), plain=self.plain)
