@@ -1,6 +1,8 @@
 """One operation's view of the fleet: what its caller may see, as it was when first read."""
 
+import asyncio
 from collections.abc import Container, Iterable, Mapping
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from resolvers.caller import Caller
@@ -24,6 +26,7 @@ _FRESH = SourceState.FRESH
 _KUBERNETES = SourceKind.KUBERNETES
 _KOORDINATOR = SourceKind.KOORDINATOR
 _CLUSTERNET = SourceKind.CLUSTERNET
+_SLICE_SECONDS = 0.01
 
 
 class Context:
@@ -31,6 +34,8 @@ class Context:
 
     __slots__ = (
         "_degraded",
+        "_pause_at",
+        "_pausing",
         "_snapshots",
         "caller",
         "clusters",
@@ -46,7 +51,22 @@ class Context:
         self._degraded: dict[str, Source] = {}
         # Used only by the stock executor, which resolves one parent at a time.
         self.field_loaders: dict[object, Any] = {}
+        self._pausing, self._pause_at = False, perf_counter() + _SLICE_SECONDS
         self.refresh()
+
+    async def pause(self) -> None:
+        """Call it before each long stretch of work, to let other operations run.
+
+        Aliased searches are tasks of their own, and all share one slice per turn of the loop.
+        """
+        while perf_counter() > self._pause_at:
+            if not self._pausing:
+                self._pausing = True
+                asyncio.get_running_loop().call_soon(self._next_slice)
+            await asyncio.sleep(0)
+
+    def _next_slice(self) -> None:
+        self._pausing, self._pause_at = False, perf_counter() + _SLICE_SECONDS
 
     def refresh(self) -> None:
         """Lets go of what was read, so that a write sees its own effect."""

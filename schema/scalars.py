@@ -19,6 +19,8 @@ Duration = NewType("Duration", int)
 DateTime = NewType("DateTime", datetime)
 LabelSelector = Selector
 
+# Each is tried on thousands of nodes or pods, with no pause.
+_MOST_SELECTOR_TERMS, _MOST_SELECTOR_VALUES = 50, 500
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,12})?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 
@@ -40,6 +42,16 @@ def _duration(value: object) -> int:
     if (nanoseconds := parse_duration(_text(value, "90m").strip(), days=True)) < 0:
         raise ValueError('a duration cannot be negative; give one such as "90m" or "7d"')
     return nanoseconds
+
+
+def _selector(value: object) -> Selector:
+    text = _text(value, "a=b,c!=d")
+    if text.count(",") >= _MOST_SELECTOR_VALUES:
+        raise ValueError(f"a selector may hold {_MOST_SELECTOR_VALUES} terms and values in all")
+    selector = parse_selector(text)
+    if len(selector.requirements) > _MOST_SELECTOR_TERMS:
+        raise ValueError(f"a selector may hold {_MOST_SELECTOR_TERMS} terms")
+    return selector
 
 
 def _moment(value: object) -> datetime:
@@ -86,6 +98,6 @@ SCALARS: dict[object, ScalarDefinition] = {
         name="LabelSelector",
         description="kubectl's label selector syntax: `a=b,c!=d,e in (f,g),!h`",
         serialize=str,
-        parse_value=lambda value: parse_selector(_text(value, "a=b,c!=d")),
+        parse_value=_selector,
     ),
 }

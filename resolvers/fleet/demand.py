@@ -22,6 +22,8 @@ from resolvers.fleet.selector import Selector, is_label_key
 
 # Far beyond any machine, and small enough to stay exact as a JSON number.
 _LARGEST_AMOUNT = 2**53
+# Each is tried on every node, with no pause.
+_MOST_OTHERS = 16
 _MOST_CORES = _MOST_GPUS = 1_000_000
 _OWN_FIELDS = {"cpu": "cpu", "memory": "memory", HAMI_MEMORY: "gpuMemory"}
 
@@ -74,6 +76,8 @@ def demand_of(requests: Requests) -> Demand:
     amounts = {"pods": 1}
     for name, billionths in (("cpu", requests.cpu), ("memory", requests.memory)):
         amounts[name] = _amount(name, billionths or 0, name)
+    if len(requests.other or ()) > _MOST_OTHERS:
+        raise Invalid(f"give at most {_MOST_OTHERS} resources", "other")
     for index, each in enumerate(requests.other or ()):
         _check_other(each.name, amounts, "other", str(index), "name")
         amounts[each.name] = _amount(each.name, each.quantity, "other", str(index), "quantity")

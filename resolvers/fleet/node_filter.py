@@ -65,7 +65,8 @@ def _gpu_tests(wanted: NodeFilter) -> Iterator[NodeTest]:
     if wanted.gpu_models is not None:
         names = {name.strip().casefold() for name in wanted.gpu_models} - {""}
         yield lambda node: node.gpu and _is_named(node.gpu.model, node.gpu.product, names)
-    if (sharing := wanted.gpu_sharing) is not None:
+    if wanted.gpu_sharing is not None:
+        sharing = set(wanted.gpu_sharing)
         yield lambda node: node.gpu and node.gpu.sharing in sharing
     if wanted.min_gpu_memory is not None:
         least = to_amount("memory", wanted.min_gpu_memory)

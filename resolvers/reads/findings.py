@@ -135,6 +135,7 @@ async def page(
 
 
 async def _attempt(search: Search, context: Context, cluster: Cluster) -> list[Finding]:
+    await context.pause()
     try:
         return list(await search(context, cluster))
     except UpstreamUnavailable:

@@ -48,6 +48,7 @@ def scheduling(part: str) -> Join:
 async def reservation_summary(context: Context, cluster: Cluster) -> ReservationSummary | None:
     if cluster.kubeblocks:
         return await context.loaders.load(cluster.kubeblocks.summary)
+    await context.pause()
     snapshot, reservations = context.snapshot(cluster), context.reservations(cluster)
     if snapshot is None or reservations is None:
         return None

@@ -115,6 +115,7 @@ def _each_known(members: Column, value_of: Callable[[Sequence[Node]], object]) -
 async def _members(
     context: Context, cluster: Cluster, parents: Column, member_names: MemberNames
 ) -> Column | None:
+    await context.pause()
     if (nodes := context.nodes(cluster)) is None:
         return None
     if (names := await member_names(context, cluster, parents)) is None:

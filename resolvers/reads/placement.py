@@ -29,6 +29,7 @@ from resolvers.reads.selection import NodeSelection, passing
 from resolvers.sources.autoscaler.membership import Match
 
 _MOST_REPLICAS = 1_000_000
+_MOST_TOLERATIONS = 200
 UNCHECKED_RULES = (
     "node affinity",
     "pod affinity and anti-affinity",
@@ -93,11 +94,11 @@ async def report(context: Context, input: Question) -> Report:
     selection.clusters = [
         each for each in selection.clusters if each.mirror and not has_lost_heartbeat(context, each)
     ]
-    options = [
-        Option(cluster, job, nodes, selection)
-        for cluster, nodes in (await selection.by_cluster()).items()
-        if not nodes or nodes[0].room is not None
-    ]
+    options = []
+    for cluster, nodes in (await selection.by_cluster()).items():
+        if not nodes or nodes[0].room is not None:
+            await context.pause()
+            options.append(Option(cluster, job, nodes, selection))
     options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
     fits = any(each.fits for each in options)
     is_certain = fits or len(options) == len(selection.clusters)
@@ -110,6 +111,8 @@ def job_of(context: Context, question: Question) -> Job:
         raise Invalid(f"give a number from 1 to {_MOST_REPLICAS}, such as 4", "replicas")
     if question.same_topology is not None and not is_label_key(question.same_topology):
         raise Invalid("give a label key, such as topology.kubernetes.io/zone", "sameTopology")
+    if len(question.tolerations or ()) > _MOST_TOLERATIONS:
+        raise Invalid(f"give at most {_MOST_TOLERATIONS}", "tolerations")
     demand = _demand(context, question)
     given = [Toleration(t.key or None, t.value, t.effect) for t in question.tolerations or ()]
     demand = replace(demand, tolerations=(*demand.tolerations, *given))
@@ -179,9 +182,11 @@ async def _nodes_needed(
         return {}
     groups = [g for g in groups if wanted.node_groups is None or g.id in wanted.node_groups]
     templates = await node_groups.template(context, groups)
+    await context.pause()
     examples = await node_groups.live_examples(context, cluster)
     needed = {}
     for group, template in zip(groups, templates, strict=True):
+        await context.pause()
         model = template.node if isinstance(template, NodeTemplate) else None
         node = scale_up.new_node(model, examples.get(group.name), snapshot.daemon_pods)
         if node and passing([replace(node, id="")], option.selection.own_tests):

@@ -1,6 +1,5 @@
 """Pods. There can be so many that a search through them has to pause."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -56,7 +55,6 @@ class PodSelection:
 
     async def slices(self) -> AsyncIterator[tuple[Cluster, list[Pod]]]:
         """The matching pods of the clusters that can be read, some at a time, in no order."""
-        searched = 0
         for cluster in self._clusters:
             try:
                 everything = self._context.pods(cluster)
@@ -64,13 +62,10 @@ class PodSelection:
                 continue
             tests = list(self._tests(cluster))
             for pods in everything.slices(_PODS_A_TURN) if everything else ():
-                searched += len(pods)
+                await self._context.pause()
                 for test in tests:
                     pods = list(filter(test, pods))
                 yield cluster, pods
-                if searched >= _PODS_A_TURN:
-                    searched = 0
-                    await asyncio.sleep(0)
 
     def degraded(self) -> list[Source]:
         ids = {cluster.id for cluster in self._clusters}

@@ -1,6 +1,5 @@
 """`capacity` and `usage`."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -67,6 +66,7 @@ async def capacity(
         return Belonging(nodes, pools or {}, match.members.group_by_node if match else {})
 
     clusters = await across(selection.clusters, read, fetches=selection.fetches)
+    await context.pause()
     return CapacityReport(
         nodes=flatten(each.nodes for each in clusters.values()),
         groups=group_capacity(clusters.values(), group_by),
@@ -95,5 +95,5 @@ async def usage(
     for count, key in enumerate(tally.keys(), 1):
         groups.append(tally.group(key))
         if count % _GROUPS_A_TURN == 0:
-            await asyncio.sleep(0)
+            await context.pause()
     return UsageReport(groups, selection.degraded())

@@ -47,6 +47,7 @@ class NodeSelection:
         return await across(self.clusters, self.nodes_of, fetches=self.fetches)
 
     async def nodes_of(self, cluster: Cluster) -> Sequence[Node] | None:
+        await self._context.pause()
         if (snapshot := self._context.with_nodes(cluster)) is None:
             return None
         nodes = snapshot.node_list
