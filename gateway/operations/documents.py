@@ -10,10 +10,9 @@ from graphql import (
     GraphQLSyntaxError,
     OperationDefinitionNode,
     parse,
-    specified_rules,
+    validate,
 )
 from msgspec import Struct
-from strawberry.schema.schema import validate_document
 
 from gateway.bounded import BoundedCache
 from gateway.limits.cost import Cost
@@ -28,6 +27,8 @@ _CACHED_CHARACTERS = 250_000
 _LEAST_WEIGHT = 250
 # A longer document can take tens of milliseconds, so it is compiled beside the event loop.
 _SHORT_DOCUMENT = 1_000
+# Each takes a millisecond, to find the name that was meant.
+_MOST_ERRORS = 20
 
 
 class Operation(Struct, frozen=True):
@@ -82,7 +83,7 @@ class Documents:
         try:
             document = self._parse(text)
             check_shape(document, self._limits)
-            errors = validate_document(self._schema, document, tuple(specified_rules))
+            errors = validate(self._schema, document, max_errors=_MOST_ERRORS)
         except RecursionError:
             raise self._too_deep() from None
         if errors:

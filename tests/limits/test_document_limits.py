@@ -126,6 +126,11 @@ async def test_the_defaults_refuse(gateway, name):
     assert await refusing_limit(gateway, text) == setting
 
 
+async def test_validation_stops_after_twenty_errors(gateway):
+    response = await gateway.query(f"{{ {' '.join(f'unknown{n}' for n in range(500))} }}")
+    assert codes(response) == ["GRAPHQL_VALIDATION_FAILED"] * 21
+
+
 async def test_older_clients_get_the_refusal_in_a_200(gateway):
     response = await gateway.post(nested(21), accept="application/json")
     assert (response.status_code, codes(response.json())) == (200, ["LIMIT_EXCEEDED"])
