@@ -95,7 +95,7 @@ class Trial:
         return met + Counter(codes, entities="_entities" in self.text, events=bool(self.event))
 
     def new_context(self):
-        """A list's `degradedSources` may name what other fields have met, in whichever order."""
+        """A failing source is worded by the first call to meet it, and executors differ in that."""
         context = Context(self.fleet, self.caller, "differential")
         for source in self.degraded:
             context.note(source)
