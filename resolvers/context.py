@@ -100,10 +100,10 @@ class Context:
 
     def with_nodes(self, cluster: Cluster) -> Snapshot | None:
         if (snapshot := self.snapshot(cluster)) is not None:
+            self._known(snapshot, _KUBERNETES, snapshot.nodes)
             # A node's capacity rests on reservations too.
             if koordinator := snapshot.sources.get(_KOORDINATOR):
                 self.note(koordinator)
-            self._known(snapshot, _KUBERNETES, snapshot.nodes)
         return snapshot
 
     def nodes(self, cluster: Cluster) -> Mapping[str, Node] | None:

@@ -71,7 +71,10 @@ class NodeSelection:
         if not self._context.degraded_sources:
             return []
         ids = {cluster.id for cluster in (self.clusters if clusters is None else clusters)}
-        return self._context.degraded_among(ids, self.kinds)
+        sources = self._context.degraded_among(ids, self.kinds)
+        # Without nodes, reservations were not used here, even if another field has read them.
+        lost = {s.scope for s in sources if s.kind is SourceKind.KUBERNETES and not s.has_data}
+        return [s for s in sources if s.kind is not SourceKind.KOORDINATOR or s.scope not in lost]
 
     async def _pool_tests(self, cluster: Cluster) -> list[NodeTest]:
         if SourceKind.POOLS not in self.kinds:
