@@ -7,6 +7,7 @@ FleetError                  shown to the caller, with `extensions.code`
 ├── LimitExceeded
 └── UpstreamUnavailable
 UpstreamError               one failed call; becomes a source's state, or a userError in a write
+└── ReplyTooLarge
 SettingsError               stops a command with one line
 """
 
@@ -68,6 +69,15 @@ class UpstreamError(Exception):
         self.retry_after = retry_after
         # The request may have arrived although no answer did: a write must read back.
         self.maybe_applied = maybe_applied
+
+
+class ReplyTooLarge(UpstreamError):
+    def __init__(self, what: str, limit: int, *, maybe_applied: bool = False) -> None:
+        super().__init__(
+            f"{what} has more than {limit:,} bytes (limits.upstream_reply_bytes)",
+            cure="raise limits.upstream_reply_bytes",
+            maybe_applied=maybe_applied,
+        )
 
 
 class SettingsError(Exception):

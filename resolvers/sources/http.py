@@ -15,7 +15,7 @@ import httpx
 import msgspec
 from socksio import SOCKSError
 
-from resolvers.errors import SettingsError, UpstreamError
+from resolvers.errors import ReplyTooLarge, SettingsError, UpstreamError
 from resolvers.fleet.source import SourceKind
 from resolvers.sources.kubernetes.kubeconfig import Server
 from resolvers.sources.kubernetes.route import find_proxy
@@ -158,11 +158,8 @@ class RestClient:
         async for chunk in response.aiter_bytes():
             body += chunk
             if len(body) > self._max_reply_bytes:
-                raise UpstreamError(
-                    f"{call} answered more than the limit of {self._max_reply_bytes} bytes",
-                    cure="raise the limit on upstream replies, under `limits`",
-                    maybe_applied=True,
-                )
+                what = f"the reply to {call}"
+                raise ReplyTooLarge(what, self._max_reply_bytes, maybe_applied=True)
         return bytes(body)
 
 

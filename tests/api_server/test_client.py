@@ -164,7 +164,7 @@ async def test_a_watch_splits_on_line_feeds_alone(answering, ending):
 
 async def test_an_endless_watch_line_is_refused(answering):
     async with answering(STREAM + chunk(b"x" * (9 * MIB)), silent=True) as client:
-        with pytest.raises(UpstreamError, match="a watch event of more than"):
+        with pytest.raises(UpstreamError, match="a watch event has more than"):
             await watched(client)
 
 

@@ -44,7 +44,7 @@ async def call(url, path="/list", timeout=30, **options):
         (Garbage(), "JSON", True),
         (Status(200, "private"), "not valid JSON", True),
         (Status(200, "{}"), "JSON of another shape", True),
-        (Status(200, "private" * 200), "limit of 1000 bytes", True),
+        (Status(200, "private" * 200), "more than 1,000 bytes", True),
         (LostReply(), "broke off", True),
         (Frozen(), "timed out", True),
     ],

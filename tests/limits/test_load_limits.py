@@ -94,16 +94,19 @@ async def test_sockets_are_held_to_the_rate_and_the_body_size():
 
 
 async def test_an_upstream_that_answers_too_much_is_a_failed_source():
-    own = {"limits": {"upstream_reply_bytes": 200}}
+    own = {"limits": {"upstream_reply_bytes": 100}}
     async with (
         simulated_upstreams() as upstreams,
         running_gateway(upstreams.settings | own) as gateway,
     ):
         sources = (await gateway.data("{ sources { id state message } }"))["sources"]
+        response = await gateway.query('{ nodeGroup(id: "group:prod/h100") { name } }')
+    [error] = response["errors"]
+    assert error["message"].endswith("more than 100 bytes (limits.upstream_reply_bytes)")
     by_id = {source["id"].removeprefix("source:"): source for source in sources}
     for name in ("prod/kubernetes", "prod/pools", "prod/kubeblocks", "edge/bacalhau"):
         assert by_id[name]["state"] == "UNAVAILABLE"
-        assert "200 bytes" in by_id[name]["message"]
+        assert "100 bytes (limits.upstream_reply_bytes)" in by_id[name]["message"]
 
 
 async def test_one_callers_rate_leaves_the_others_alone():

@@ -7,7 +7,7 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from resolvers.cache import KeyRefused
-from resolvers.errors import SettingsError, UpstreamError
+from resolvers.errors import ReplyTooLarge, SettingsError, UpstreamError
 from resolvers.fleet.source import SourceKind
 from resolvers.sources.autoscaler.externalgrpc_pb2 import DESCRIPTOR
 from resolvers.sources.autoscaler.settings import AutoscalerSettings
@@ -26,8 +26,9 @@ _OPTIONS = (
     ("grpc.enable_retries", 0),
     # gRPC would send even loopback calls through `http_proxy`.
     ("grpc.enable_http_proxy", 0),
-    ("grpc.max_receive_message_length", 16 * 2**20),
 )
+# gRPC keeps its options in a C int.
+_MOST_BYTES = 2**31 - 1
 _LONGEST_DETAIL = 300
 _Code = grpc.StatusCode
 # These leave open whether the provider acted.
@@ -46,8 +47,11 @@ class Unimplemented(KeyRefused):
 
 
 class Channel:
-    def __init__(self, cluster_id: str, settings: AutoscalerSettings, timeout: float) -> None:
+    def __init__(
+        self, cluster_id: str, settings: AutoscalerSettings, timeout: float, max_reply_bytes: int
+    ) -> None:
         self._timeout = timeout
+        self._max_reply_bytes = min(max_reply_bytes, _MOST_BYTES)
         self._cluster_id = cluster_id
         self._address = settings.address
         self._settings = settings
@@ -75,10 +79,11 @@ class Channel:
     def _open(self) -> grpc.aio.Channel:
         if self._channel is None:
             target, pem = f"dns:///{self._address}", self._pem
+            options = (*_OPTIONS, ("grpc.max_receive_message_length", self._max_reply_bytes))
             self._channel = (
-                grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(*pem), _OPTIONS)
+                grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(*pem), options)
                 if pem
-                else grpc.aio.insecure_channel(target, _OPTIONS)
+                else grpc.aio.insecure_channel(target, options)
             )
         return self._channel
 
@@ -103,6 +108,9 @@ class Channel:
         if code is _Code.DEADLINE_EXCEEDED:
             message = f"{method} timed out after {self._timeout:g} s"
             return UpstreamError(message, cure="read the provider's log", maybe_applied=True)
+        if code is _Code.RESOURCE_EXHAUSTED and f"vs. {self._max_reply_bytes})" in detail:
+            what = f"the reply to {method}"
+            return ReplyTooLarge(what, self._max_reply_bytes, maybe_applied=True)
         if detail.startswith(("failed to connect", "errors resolving", "DNS resolution failed")):
             return self._explain_connection(detail)
         message = f"{method} answered {code.name}: {detail}"

@@ -46,7 +46,8 @@ class Provider:
     ) -> None:
         self.cluster_id, self.settings = cluster_id, settings
         # The cache cuts reads off sooner. A resize waits for a cloud, so it gets longer.
-        self._channel = Channel(cluster_id, settings, timeout=2 * cache.settings.timeout)
+        timeout = 2 * cache.settings.timeout
+        self._channel = Channel(cluster_id, settings, timeout, cache.max_reply_bytes)
         self._lasting_ttl = _LASTING_TTLS * cache.settings.ttl
         # By method and group: when to try again what was UNIMPLEMENTED.
         self._absent_until: dict[tuple[str, str], float] = {}

@@ -12,7 +12,7 @@ import httpx
 import msgspec
 from socksio import SOCKSError
 
-from resolvers.errors import SettingsError, UpstreamError
+from resolvers.errors import ReplyTooLarge, SettingsError, UpstreamError
 from resolvers.fleet.source import SourceKind
 from resolvers.sources.kubernetes.credentials import Credential, Credentials, impersonation_headers
 from resolvers.sources.kubernetes.failures import (
@@ -21,7 +21,6 @@ from resolvers.sources.kubernetes.failures import (
     no_answer,
     silent_watch,
     still_signing_in,
-    too_large,
 )
 from resolvers.sources.kubernetes.kubeconfig import find_access
 from resolvers.sources.kubernetes.lines import LineSplitter
@@ -235,7 +234,7 @@ class KubernetesClient:
         async with aclosing(response):
             async for chunk in response.aiter_bytes():
                 if (size := size + len(chunk)) > limit:
-                    raise too_large("a reply", limit, maybe_applied=call.maybe_applied)
+                    raise ReplyTooLarge("the reply", limit, maybe_applied=call.maybe_applied)
                 chunks.append(chunk)
         return b"".join(chunks)
 

@@ -97,14 +97,6 @@ def silent_watch(seconds: float) -> UpstreamError:
     return UpstreamError(message, cure=_CHECK_ADDRESS)
 
 
-def too_large(what: str, limit: int, *, maybe_applied: bool = False) -> UpstreamError:
-    return UpstreamError(
-        f"the API server sent {what} of more than {limit:,} bytes",
-        cure="raise the limit on the size of upstream replies",
-        maybe_applied=maybe_applied,
-    )
-
-
 def broken_call(error: Exception, *, maybe_applied: bool) -> UpstreamError:
     message, cure = _diagnose(error)
     return UpstreamError(message, cure=cure, maybe_applied=maybe_applied)

@@ -1,6 +1,6 @@
 """Frames a watch stream."""
 
-from resolvers.sources.kubernetes.failures import too_large
+from resolvers.errors import ReplyTooLarge
 
 
 class LineSplitter:
@@ -18,5 +18,5 @@ class LineSplitter:
             self._unfinished.clear()
         self._unfinished += rest
         if max(len(self._unfinished), *map(len, lines), 0) > self._limit:
-            raise too_large("a watch event", self._limit)
+            raise ReplyTooLarge("a watch event", self._limit)
         return [line for line in lines if line and not line.isspace()]
