@@ -7,7 +7,9 @@ from functools import wraps
 from inspect import iscoroutinefunction
 from itertools import chain, groupby, repeat
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from resolvers.cluster import Cluster
 from resolvers.context import Context
@@ -43,11 +45,15 @@ def per_cluster(join: Join) -> Join:
 
     @wraps(join)
     def mirrored(context: Context, parents: Column, **arguments: Any) -> Column:
+        if len(parents) == 1:
+            return one(context, parents[0].cluster_id, parents, arguments)
         keys, groups = _split(parents)
         return _merge(keys, {k: one(context, k, group, arguments) for k, group in groups.items()})
 
     @wraps(join)
     async def fetched(context: Context, parents: Column, **arguments: Any) -> Column:
+        if len(parents) == 1:
+            return await one_fetched(context, parents[0].cluster_id, parents, arguments)
         keys, groups = _split(parents)
         results = await together(
             [one_fetched(context, *each, arguments) for each in groups.items()]
@@ -64,6 +70,8 @@ def _nulls(parents: Column) -> Column:
 def _split(parents: Column) -> tuple[list[str] | None, Mapping[str, Column]]:
     """Each cluster's parents; and each parent's cluster, unless they come cluster by cluster."""
     keys = [parent.cluster_id for parent in parents]
+    if keys and keys.count(keys[0]) == len(keys):
+        return None, {keys[0]: parents}
     groups: dict[str, Column] = {}
     end = 0
     for key, run in groupby(keys):
@@ -133,7 +141,7 @@ def attribute(values: Column, name: str) -> list[Any]:
     return [v if v is None or isinstance(v, Exception) else getattr(v, name) for v in values]
 
 
-class Reference(NamedTuple):
+class Reference(Struct, gc=False):
     id: str
     cluster_id: str
     name: str
@@ -155,8 +163,8 @@ def names_by_cluster(
         return None
     names: dict[str, set[str]] = {}
     for text in ids:
-        _, cluster_id, name = reference(kind, text, argument)
-        names.setdefault(cluster_id, set()).add(name)
+        found = reference(kind, text, argument)
+        names.setdefault(found.cluster_id, set()).add(found.name)
     return names
 
 
@@ -164,10 +172,14 @@ def finder(kind: Kind, join: Join) -> Callable[[Context, Sequence[str]], Awaitab
     """Looks up records by id, given a join from References. A malformed id fails alone."""
 
     async def find(context: Context, ids: Sequence[str]) -> Column:
-        parsed = [_reference_or_error(kind, text) for text in ids]
-        valid = [one for one in parsed if type(one) is Reference]
+        parsed: Column
+        try:
+            valid = parsed = [Reference(text, *split_id(kind, text)) for text in ids]
+        except ValueError:
+            parsed = [_reference_or_error(kind, text) for text in ids]
+            valid = [one for one in parsed if type(one) is Reference]
         found: Column = await join(context, valid) if is_async else join(context, valid)
-        if len(valid) == len(parsed):
+        if valid is parsed:
             return found
         rest = iter(found)
         return [next(rest) if type(one) is Reference else one for one in parsed]

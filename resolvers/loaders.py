@@ -23,9 +23,12 @@ class Loaders:
         self._loaders: dict[Reading[Any], DataLoader[str, Answer[Any]]] = {}
 
     async def load(self, reading: Reading[T], key: str = "") -> T:
-        values = self._values.get(reading)
-        if values is None or key not in values:
-            values = await self._fill(reading, [key])
+        values = self._values.setdefault(reading, {})
+        if key not in values:
+            if seen := reading.current(key):
+                values[key] = seen.value
+            else:
+                await self._fill(reading, [key])
         value: T | UpstreamUnavailable = values[key]
         if isinstance(value, UpstreamUnavailable):
             raise value.with_traceback(None)

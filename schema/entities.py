@@ -45,6 +45,8 @@ def entity_queries(prefix: str) -> type:
     finders = {prefix + each.declared.__name__: each.find for each in ENTITIES}
 
     async def answer(context: Context, representations: list[Any]) -> list[Any]:
+        if alike := _of_one_type(representations, finders):
+            return list(await _find(context, *alike))
         results: list[Any] = [None] * len(representations)
         places, ids = defaultdict(list), defaultdict(list)
         for index, each in enumerate(representations):
@@ -80,6 +82,18 @@ def entity_queries(prefix: str) -> type:
 
     Queries.__strawberry_definition__.fields[0].graphql_name = "_entities"  # type: ignore[attr-defined]
     return Queries
+
+
+def _of_one_type(
+    representations: list[Any], finders: dict[str, Finder]
+) -> tuple[Finder, list[str]] | None:
+    """What routers nearly always send, which needs no sorting."""
+    try:
+        [name] = {each["__typename"] for each in representations}
+        ids = [each["id"] for each in representations]
+        return (finders[name], ids) if set(map(type, ids)) == {str} else None
+    except (KeyError, TypeError, ValueError):
+        return None
 
 
 async def _find(context: Context, find: Finder, ids: list[str]) -> Column:

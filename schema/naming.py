@@ -20,6 +20,7 @@ class PrefixedNames(NameConverter):
         """`roots` are the classes that declare root fields."""
         super().__init__()
         self._prefix, self._roots = prefix, roots
+        self._field_names: dict[StrawberryField, str] = {}
 
     def from_object(self, object_type: StrawberryObjectDefinition) -> str:
         return self._type_name(super().from_object(object_type))
@@ -32,6 +33,12 @@ class PrefixedNames(NameConverter):
         return {key: replace(each, name=self._type_name(each.name)) for key, each in given.items()}
 
     def from_field(self, field: StrawberryField) -> str:
+        # Strawberry asks again for each field of each input that it converts.
+        if (name := self._field_names.get(field)) is None:
+            name = self._field_names[field] = self._field_name(field)
+        return name
+
+    def _field_name(self, field: StrawberryField) -> str:
         name = super().from_field(field)
         if not self._prefix or field.origin not in self._roots:
             return name

@@ -4,7 +4,17 @@ from collections.abc import Awaitable
 from typing import Any, cast
 
 import strawberry
-from graphql import DocumentNode, ExecutionResult, OperationType, located_error
+from graphql import (
+    DocumentNode,
+    ExecutionResult,
+    ListTypeNode,
+    NamedTypeNode,
+    NonNullTypeNode,
+    OperationType,
+    TypeNode,
+    get_operation_ast,
+    located_error,
+)
 from graphql.pyutils import is_async_iterable
 from prometheus_client import Counter
 from strawberry.execution import optimized_is_awaitable
@@ -100,6 +110,9 @@ def execute(
     executor_class: type[StockExecutor] = StockExecutor
     if breadth_first:
         executor_class = BreadthFirstExecutor if plain else _EncodingExecutor
+    representations = _representations(document, operation_name, variables) if variables else None
+    if variables and representations:
+        variables = variables | {name: [] for name in representations}
     executor = executor_class.build(
         schema._schema,
         document,
@@ -112,4 +125,31 @@ def execute(
     )
     if isinstance(executor, list):
         return ExecutionResult(None, executor)
+    if representations:
+        executor.variable_values.coerced.update(representations)
     return cast(Outcome, executor.execute_operation())
+
+
+def _representations(
+    document: DocumentNode, operation_name: str | None, variables: dict[str, Any]
+) -> dict[str, list[Any]]:
+    """Lists of objects given as federation's `[_Any!]!`.
+
+    There is nothing to coerce in them, and graphql-core takes a third of a request to find so.
+    """
+    lists = {name: value for name, value in variables.items() if type(value) is list}
+    operation = get_operation_ast(document, operation_name) if lists else None
+    return {
+        name: lists[name]
+        for node in (operation.variable_definitions if operation else None) or ()
+        if (name := node.variable.name.value) in lists
+        and _is_list_of_any(node.type)
+        and set(map(type, lists[name])) == {dict}
+    }
+
+
+def _is_list_of_any(node: TypeNode) -> bool:
+    match node:
+        case NonNullTypeNode(type=ListTypeNode(type=NonNullTypeNode(type=NamedTypeNode() as item))):
+            return item.name.value == "_Any"
+    return False

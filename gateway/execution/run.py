@@ -182,7 +182,8 @@ class Run:
             except Exception as error:
                 return self.fail(field, error)
 
-        if columns.has_repeats(values):
+        # Coercing costs so much that even a few repeats, as among enums, repay the search.
+        if len(values) > 4:
             values, spread = columns.distinct(values)
             return spread(list(map(coerce, values)))
         return list(map(coerce, values))

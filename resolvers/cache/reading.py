@@ -45,6 +45,16 @@ class Reading(Generic[T]):
         self._hits = _reads.labels(upstream.kind.value.lower(), "hit")
         self._misses = _reads.labels(upstream.kind.value.lower(), "miss")
 
+    def current(self, key: str) -> Observation[T] | None:
+        """The common case, made cheap: a value within its TTL, with nothing amiss."""
+        entry = self._entries.get(key)
+        if entry is None or entry.outdated or self._error(entry):
+            return None
+        if entry.age(self._clock()) >= self._fetcher.ttl:
+            return None
+        self._hits.inc()
+        return entry.seen
+
     def peek(self, keys: Sequence[str]) -> list[Answer[T] | None]:
         """Starts what is due, and answers the keys that are not worth waiting for."""
         now, entries = self._clock(), self._prepare(keys)

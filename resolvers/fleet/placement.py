@@ -45,6 +45,7 @@ class Placement:
 
     def __init__(self, cluster_id: str, job: Job, nodes: Sequence[Node]) -> None:
         self.cluster_id, self.job = cluster_id, job
+        self.fit = Fit(job.demand)
         self._takers: list[tuple[Node, int]] = []
         self._refusers: list[tuple[Node, list[Obstacle]]] = []
         # By topology value; without a topology, under None.
@@ -58,7 +59,7 @@ class Placement:
             self._keep_to_domain(job.topology_key)
 
     def _try(self, nodes: Sequence[Node]) -> None:
-        fit, key = Fit(self.job.demand), self.job.topology_key
+        fit, key = self.fit, self.job.topology_key
         selector = self.job.demand.node_selector
         if selector.requirements:
             nodes = [node for node in nodes if selector.matches(node.labels)]

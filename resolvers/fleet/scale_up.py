@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from resolvers.fleet.fit import Fit
+from resolvers.fleet.fit import RejectionReason
 from resolvers.fleet.ledger import settle
 from resolvers.fleet.metadata import blocking_taints
 from resolvers.fleet.node import Node
@@ -55,10 +55,16 @@ def _would_run_on(pod: Pod, node: Node) -> bool:
     return selector.matches(node.labels) and not blocking_taints(node.taints, tolerations)
 
 
+def is_too_small(placement: Placement, template: Node) -> bool:
+    """Even with nothing on it. Much cheaper to tell than what its DaemonSets leave."""
+    _, obstacles = placement.fit.on(template)
+    return any(reason is RejectionReason.INSUFFICIENT for reason, _, _ in obstacles)
+
+
 def nodes_needed(placement: Placement, node: Node) -> int | None:
     """How many such nodes make room for the rest. None if no number of them would."""
     job = placement.job
-    each, _ = Fit(job.demand).on(node)
+    each, _ = placement.fit.on(node)
     if not each or not job.demand.node_selector.matches(node.labels):
         return None
     if job.topology_key == _HOSTNAME:

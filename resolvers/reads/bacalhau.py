@@ -51,10 +51,10 @@ async def page(context: Context, filter: BacalhauNodeFilter | None = None, **pag
 async def _referred_to(context: Context, references: Column) -> Column:
     lists = await lists_of(context, (each.cluster_id for each in references))
     return [
-        listed.by_name.get(name)
-        if isinstance(listed := lists.get(scope), BacalhauNodeList)
+        listed.by_name.get(each.name)
+        if isinstance(listed := lists.get(each.cluster_id), BacalhauNodeList)
         else listed
-        for _, scope, name in references
+        for each in references
     ]
 
 
