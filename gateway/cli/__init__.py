@@ -13,7 +13,8 @@ _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    given = sys.argv[1:] if argv is None else argv
+    arguments = parser().parse_args(given or ["--help"])
     # gRPC's C core writes to stderr in a form of its own. Its failures also reach us as errors.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     try:

@@ -49,6 +49,10 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _file_or_stdin(text: str) -> Path:
+    return Path("/dev/stdin" if text == "-" else text)
+
+
 def _sources(command: ArgumentParser) -> None:
     command.add_argument(
         "--config",
@@ -56,14 +60,18 @@ def _sources(command: ArgumentParser) -> None:
         metavar="FILE",
         help="settings (default: ./fleetgraph.yaml, else the current Kubernetes context)",
     )
-    command.add_argument(
+    origin = command.add_mutually_exclusive_group()
+    origin.add_argument(
+        "--context", metavar="NAME", help="read the cluster `default` from this kubeconfig context"
+    )
+    origin.add_argument(
         "--from",
         dest="saved",
-        type=Path,
+        type=_file_or_stdin,
         action="append",
         default=[],
         metavar="FILE",
-        help="read the cluster `default` from saved `kubectl get -o json|yaml`; repeatable",
+        help="or from saved `kubectl get -o json|yaml`; repeatable, and - is standard input",
     )
 
 

@@ -30,7 +30,7 @@ class _Row(NamedTuple):
 
 
 def run(arguments: Namespace) -> int:
-    settings = load_settings(arguments.config, saved=arguments.saved)
+    settings = load_settings(arguments.config, saved=arguments.saved, context=arguments.context)
     # The table says what the log would.
     logging.disable(logging.WARNING)
     rows = asyncio.run(_try_everything(settings))

@@ -1,6 +1,7 @@
 """`fleetgraph query`"""
 
 import asyncio
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -23,7 +24,7 @@ from schema import build_schema
 
 def run(arguments: Namespace) -> int:
     request = _request(arguments)
-    settings = load_settings(arguments.config, saved=arguments.saved)
+    settings = load_settings(arguments.config, saved=arguments.saved, context=arguments.context)
     configure_logging(settings.telemetry, quiet=True)
     response = asyncio.run(_answer(request, settings))
     indent = 2 if sys.stdout.isatty() else -1
@@ -36,6 +37,8 @@ def _request(arguments: Namespace) -> GraphQLRequest:
         variables = json_object(_text(arguments.variables or ""), "--variables")
     except BadUserInput as error:
         raise SettingsError(str(error)) from None
+    if "{" not in arguments.query and os.path.isfile(arguments.query):
+        raise SettingsError(f"to read the query from a file, write @{arguments.query}")
     return GraphQLRequest(_text(arguments.query), arguments.operation, variables)
 
 

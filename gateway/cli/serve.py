@@ -11,7 +11,9 @@ from gateway.telemetry.logs import configure_logging
 
 def run(arguments: Namespace) -> int:
     flags = {"host": arguments.host, "port": arguments.port}
-    settings = load_settings(arguments.config, saved=arguments.saved, flags=flags)
+    settings = load_settings(
+        arguments.config, saved=arguments.saved, context=arguments.context, flags=flags
+    )
     with listen(settings.server) as listener:
         return serve(settings, listener)
 

@@ -15,7 +15,7 @@ from gateway.settings.yaml_text import read_flow, read_yaml
 from resolvers.errors import SettingsError
 from resolvers.text_files import read_text
 
-_DEFAULT_FILE = Path("fleetgraph.yaml")
+_DEFAULT_FILES = (Path("fleetgraph.yaml"), Path("fleetgraph.yml"))
 _DEFAULT_CLUSTER = "default"
 _PREFIX = "FLEETGRAPH_"
 _PLAIN_WORDS = {
@@ -37,12 +37,13 @@ def load_settings(
     *,
     preset: dict[str, Any] | None = None,
     saved: Sequence[Path] = (),
+    context: str | None = None,
     flags: Mapping[str, object] | None = None,
     environment: Mapping[str, str] = os.environ,
 ) -> Settings:
     """`preset` stands in for a file. `flags` are keys of `server`, None where not given."""
-    if file is None and preset is None and _DEFAULT_FILE.exists():
-        file = _DEFAULT_FILE
+    if file is None and preset is None:
+        file = next(filter(Path.exists, _DEFAULT_FILES), None)
     tree = read_yaml(read_text(file), str(file), environment) if file else Tree(preset)
     _apply_variables(tree, environment)
     for key, value in (flags or {}).items():
@@ -50,6 +51,14 @@ def load_settings(
             tree.override(("server", key), value, f"--{key}")
     if saved:
         _read_default_cluster_from(saved, tree)
+    elif context is not None:
+        if tree.values.get("clusters") is not None:
+            # Added to them, it could be one of them, and be counted twice.
+            raise SettingsError(
+                "--context: the settings list clusters; set kubernetes.context there"
+            )
+        cluster = {"name": _DEFAULT_CLUSTER, "kubernetes": {"context": context}}
+        tree.override(("clusters", 0), cluster, "--context")
     elif tree.values.get("clusters") is None and not tree.values.get("bacalhau"):
         tree.values["clusters"] = [{"name": _DEFAULT_CLUSTER, "kubernetes": {}}]
     return _validate(tree, file)

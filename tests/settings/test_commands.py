@@ -4,10 +4,13 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
 import pytest
+import yaml
 
 from gateway.cli import main
 from gateway.demo.kubernetes import KubernetesSimulator
@@ -54,6 +57,18 @@ async def test_serve_with_no_settings_reads_the_current_context_and_ends_on_ctrl
             assert {line["level"] for line in gateway.logs()} <= {"info"}
 
 
+async def test_a_context_other_than_the_current_one_is_read(folder):
+    async with KubernetesSimulator([node("a")]) as kubernetes:
+        path = kubernetes.write_kubeconfig(folder / "kubeconfig")
+        config = yaml.safe_load(path.read_text())
+        path.write_text(json.dumps(config | {"current-context": "absent"}))
+        arguments = ["serve", "--port", "0", "--context", config["current-context"]]
+        async with command_serving(arguments, environment={"KUBECONFIG": str(path)}) as gateway:
+            assert (await gateway.data(NAMES))["clusterNodes"]["items"] == [
+                {"id": "node:default/a"}
+            ]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_query_answers_from_saved_files_with_a_document_and_variables_in_files(run, encoding):
     document = """query Other { clusters { id } }
@@ -80,8 +95,22 @@ def test_query_exits_with_1_when_the_response_has_errors(run, text, code):
     assert (status, json.loads(out)["errors"][0]["extensions"]["code"]) == (1, code)
 
 
-def test_check_reads_the_settings_in_the_working_folder(run):
-    Path("fleetgraph.yaml").write_text("clusters: [{name: lab, kubernetes: {files: [nodes.json]}}]")
+def test_query_reads_a_pipe():
+    command = [sys.executable, "-m", "gateway", "query", "--from", "-", NAMES]
+    piped = Path("nodes.json").read_bytes()
+    out = subprocess.check_output(command, input=piped, env=command_environment())
+    assert json.loads(out)["data"]["clusterNodes"]["items"] == [{"id": "node:default/a"}]
+
+
+def test_no_command_prints_the_help(run, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        run()
+    assert "Start with `fleetgraph demo`" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["fleetgraph.yaml", "fleetgraph.yml"])
+def test_check_reads_the_settings_in_the_working_folder(run, name):
+    Path(name).write_text("clusters: [{name: lab, kubernetes: {files: [nodes.json]}}]")
     status, out, _ = run("check")
     assert (status, out.split()[3:]) == (0, ["lab/kubernetes", "FRESH"])
 
@@ -101,6 +130,7 @@ def test_schema_needs_no_settings_and_reads_a_prefix_only_when_asked(run):
         ("", ["--config", "absent.yaml"], "cannot read absent.yaml: No such file"),
         ("", ["--from", "absent.json"], "absent.json: No such file"),
         ("clusters: [{name: a}]", [], "cluster a: it has no source"),
+        ("clusters: [{name: a, kubernetes: {}}]", ["--context", "a"], "the settings list clusters"),
         ("redis: {url_file: absent}", SAVED, "absent: No such file"),
     ],
 )
@@ -124,6 +154,7 @@ def test_a_taken_port_is_one_line(run):
         (["serve", "--host", "0.0.0.0"], "needs an auth block"),
         (["serve", "--port", "70000"], "--port: server.port: should be less than"),
         (["query", "--variables", "[1]", NAMES], "--variables should be a JSON object"),
+        (["query", "pods.json"], "to read the query from a file, write @pods.json"),
         (["query", "@absent.graphql"], "cannot read absent.graphql"),
     ],
 )
