@@ -17,7 +17,7 @@ help:
 demo: $(RUNTIME) ## Serve a simulated fleet; ARGS="--nodes 500 --port 8080"
 	$(BIN)/fleetgraph demo $(ARGS)
 
-test: $(DEVELOPMENT) $(CLIENTS) servers ## Run the tests; ARGS="tests/kubernetes -k token"
+test: $(DEVELOPMENT) $(CLIENTS) servers ## Run the tests; ARGS="tests/pools -k rename"
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 lint: $(DEVELOPMENT) ## Check style, types and the direction of imports
