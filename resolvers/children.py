@@ -134,8 +134,8 @@ class Children:
             work = self._new_mirror(cluster).refuse(_unlisted(child_id))
         else:
             cluster = self._awaited.get(child_id) or _cluster_of(child_id, hub.cluster)
-            work = self._follow(self._new_mirror(cluster), child_id, hub)
-        cluster.hub = hub.cluster if hub else None
+            work = self._follow(cluster, self._new_mirror(cluster), child_id, hub)
+        cluster.hub, cluster.tunnel = hub.cluster if hub else None, None
         return _Child(cluster, hub, self._fleet.spawn(work))
 
     def _new_mirror(self, cluster: Cluster) -> Mirror:
@@ -143,11 +143,12 @@ class Children:
         cluster.mirror = Mirror(cluster.id, max_stale, self._fleet.changes.notify, hub=False)
         return cluster.mirror
 
-    async def _follow(self, mirror: Mirror, child_id: str, hub: _Hub) -> None:
+    async def _follow(self, cluster: Cluster, mirror: Mirror, child_id: str, hub: _Hub) -> None:
         if not hub.has_credentials(child_id):
             await mirror.refuse(_no_credentials(child_id, hub.cluster.name))
             return
         tunnel = Tunnel(hub.client, mirror.cluster_id, child_id, lambda: hub.token_of(child_id))
+        cluster.tunnel = tunnel
         async with aclosing(tunnel):
             await self._fleet.follow(mirror, tunnel)
 

@@ -10,6 +10,7 @@ from resolvers.errors import SettingsError
 from resolvers.fleet.source import Source
 from resolvers.settings import ClusterSettings
 from resolvers.sources.autoscaler.provider import Provider
+from resolvers.sources.clusternet.tunnel import Tunnel
 from resolvers.sources.kubeblocks.cloud import KubeBlocksCloud
 from resolvers.sources.kubernetes.client import KubernetesClient, connect
 from resolvers.sources.kubernetes.mirror import Mirror
@@ -34,6 +35,8 @@ class Cluster:
     saved: SavedObjects | None = None
     # The hub through which it is read.
     hub: "Cluster | None" = None
+    # Reads its API server through that hub.
+    tunnel: Tunnel | None = None
     pools: PoolBackend | None = None
     autoscaler: Provider | None = None
     kubeblocks: KubeBlocksCloud | None = None

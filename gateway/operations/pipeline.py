@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from graphql import ExecutionResult, GraphQLError
 from opentelemetry.trace import StatusCode, get_current_span
 
+from gateway.execution.allowance import TooManyValues
 from gateway.limits.rate import RateLimiter
 from gateway.limits.shape import over_limit
 from gateway.live import Live
@@ -123,6 +124,8 @@ class Pipeline:
         if not isinstance(result, ExecutionResult):
             result = await self._finish(result, operation)
         refuse_bad_variables(result, operation)
+        if operation.kind == "mutation":
+            _own_up_to_writes(result)
         response = encode_result(result, context)
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)
@@ -147,6 +150,13 @@ class Pipeline:
             return ExecutionResult(None, [GraphQLError(str(late), original_error=late)])
         finally:
             self._in_flight -= 1
+
+
+def _own_up_to_writes(result: ExecutionResult) -> None:
+    """Any other LIMIT_EXCEEDED means that nothing was written, and invites a retry."""
+    for error in result.errors or ():
+        if isinstance(error.original_error, TooManyValues):
+            error.message += " The mutation itself has run: read the state before you repeat it."
 
 
 def _log_access(operation: Operation, by: Requester, result: ExecutionResult, took: float) -> None:

@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from resolvers.context import Context
-from resolvers.errors import FleetError, UpstreamError, UpstreamUnavailable
+from resolvers.errors import FleetError, UpstreamError
 from resolvers.fleet.ids import Kind, split_id
 from resolvers.fleet.source import SourceKind, source_id
 from resolvers.writes.admission import admit
 from resolvers.writes.audit import audit
 from resolvers.writes.idempotency import once
 from resolvers.writes.kubernetes import Objects, nodes_of, reservations_of
-from resolvers.writes.outcome import Code, Outcome, Refusal
+from resolvers.writes.outcome import Code, NothingWritten, Outcome, Refusal
 from resolvers.writes.request import Declaration, Request
 from resolvers.writes.write import Write
 
@@ -31,12 +31,6 @@ _MIRRORED: dict[Kind, Callable[[Write], Objects[Any]]] = {
     "reservation": reservations_of,
 }
 _TRY_LATER = (408, 429)
-
-
-class _WriteUnavailable(UpstreamUnavailable):
-    def __init__(self, source: str, error: UpstreamError) -> None:
-        FleetError.__init__(self, f"nothing was written, as {source} is unavailable: {error}")
-        self.source_id = source
 
 
 async def attempt(context: Context, request: Request, work: Work) -> Outcome:
@@ -94,4 +88,4 @@ async def _perform(write: Write, request: Request, work: Work) -> Outcome:
             cure = f"; {error.cure}" if error.cure else ""
             raise Refusal(Code.UPSTREAM_REJECTED, f"{error}{cure}") from None
         source = source_id(write.scope, _SOURCES[request.declaration.kind])
-        raise _WriteUnavailable(source, error) from None
+        raise NothingWritten(source, f"is unavailable: {error}") from None

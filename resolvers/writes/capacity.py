@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from resolvers.context import Context
-from resolvers.errors import BadUserInput, UpstreamUnavailable
+from resolvers.errors import BadUserInput
 from resolvers.fleet.demand import Invalid
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_filter import NodeTest
@@ -20,7 +20,7 @@ from resolvers.writes.all_or_none import create_all
 from resolvers.writes.capacity_room import has_policy_conflict, with_reservations
 from resolvers.writes.capacity_summary import Recalled, summarise
 from resolvers.writes.kubernetes import reservations_of
-from resolvers.writes.outcome import Code, Outcome, Refusal, within
+from resolvers.writes.outcome import Code, NothingWritten, Outcome, Refusal, within
 from resolvers.writes.reservation_template import check_reservable, template_of, tolerations_of
 from resolvers.writes.reservation_terms import Terms, labels_of, spec_of
 from resolvers.writes.reservations import check_name, name_taken
@@ -112,7 +112,8 @@ def _nodes(write: Write, existing: Listing[Reservation], tests: list[NodeTest]) 
     assert snapshot is not None
     source = snapshot.sources[SourceKind.KUBERNETES]
     if source.state is not SourceState.FRESH:
-        raise UpstreamUnavailable(source.id, f"reserving needs current pods; {source.message}")
+        why = f"is stale, and reserving needs current pods; {source.message}"
+        raise NothingWritten(source.id, why)
     mirrored = write.context.reservations(write.cluster) or {}
     return passing(with_reservations(snapshot.node_list, existing.records, mirrored), tests)
 

@@ -4,14 +4,15 @@ import asyncio
 import math
 from collections.abc import Sequence
 
-from resolvers.errors import UpstreamError, UpstreamUnavailable
+from resolvers.errors import UpstreamError
 from resolvers.fleet.group_members import instance_of
 from resolvers.fleet.node import Node
-from resolvers.fleet.node_group import InstanceState
+from resolvers.fleet.node_group import Instance, InstanceState
 from resolvers.fleet.source import SourceKind, source_id
 from resolvers.sources.kubernetes.workloads import workloads_on
 from resolvers.writes import Code, Refusal, UserError, Write
 from resolvers.writes.node_group_editor import GroupEditor
+from resolvers.writes.outcome import NothingWritten
 from resolvers.writes.pool_checks import Wanted
 
 _PODS_NAMED = 3
@@ -23,23 +24,30 @@ def check_size(write: Write, editor: GroupEditor, size: int) -> None:
     if not group.min_size <= size <= group.max_size:
         message = f"{group.id} takes a size from {group.min_size} to {group.max_size}"
         raise Refusal(Code.INVALID, message, "size")
-    # Asked to go lower, a careless provider would choose machines to delete, busy or not.
-    if size < editor.before.target and size < (existing := _existing(write, editor)):
+    if size < editor.before.target:
+        _check_only_cancels(write, editor, size)
+
+
+def _check_only_cancels(write: Write, editor: GroupEditor, size: int) -> None:
+    """Asked to go lower, a careless provider would choose machines to delete, busy or not."""
+    staying = [e for e in editor.before.instances if e.state is not InstanceState.DELETING]
+    if size < (existing := _existing(write, staying)):
         message = (
             f"{existing} of its machines exist, and a lower target only cancels those that do not;"
             " remove nodes with nodeGroupDeleteNodes"
         )
         raise Refusal(Code.CONFLICT, message, "size")
+    mirror = write.cluster.mirror
+    if size < len(staying) and mirror and not mirror.nodes.is_current:
+        raise _unknown(write, "whether the machines that are being created have become nodes")
 
 
-def _existing(write: Write, editor: GroupEditor) -> int:
+def _existing(write: Write, instances: Sequence[Instance]) -> int:
     """One that is still called CREATING may be a node already."""
     snapshot = write.context.snapshot(write.cluster)
     joined = snapshot.roster.names_by_provider_id if snapshot else {}
     return sum(
-        each.state is not InstanceState.CREATING or each.provider_id in joined
-        for each in editor.before.instances
-        if each.state is not InstanceState.DELETING
+        each.state is not InstanceState.CREATING or each.provider_id in joined for each in instances
     )
 
 
@@ -112,12 +120,16 @@ async def check_drained(write: Write, nodes: Sequence[Node], wanted: Wanted) -> 
 
 
 async def _workloads(write: Write, node_name: str) -> list[str]:
-    assert write.cluster.client, "a cluster with nodes is writable only through its API server"
     try:
-        return await workloads_on(write.cluster.client, node_name)
+        if (api := write.cluster.client or write.cluster.tunnel) is None:
+            raise UpstreamError("no hub leads to it any more")
+        return await workloads_on(api, node_name)
     except UpstreamError as error:
-        reason = f"the pods of {node_name!r} are unknown, so nothing was deleted: {error}"
-        raise UpstreamUnavailable(source_id(write.scope, SourceKind.KUBERNETES), reason) from None
+        raise _unknown(write, f"what runs on {node_name!r}: {error}") from None
+
+
+def _unknown(write: Write, what: str) -> NothingWritten:
+    return NothingWritten(source_id(write.scope, SourceKind.KUBERNETES), f"cannot tell {what}")
 
 
 def _busy(name: str, pods: Sequence[str]) -> str:

@@ -1,5 +1,8 @@
 """Cordoning and uncordoning."""
 
+from contextlib import suppress
+
+from resolvers.errors import UpstreamUnavailable
 from resolvers.fleet.ledger import settle
 from resolvers.fleet.node import Node
 from resolvers.writes.kubernetes import nodes_of
@@ -15,6 +18,7 @@ async def set_schedulable(write: Write, schedulable: bool) -> Outcome:
 
 
 def _settled(write: Write, node: Node) -> Node:
-    snapshot = write.context.snapshot(write.cluster)
-    known = ((snapshot and snapshot.nodes) or {}).get(node.name, node)
+    known = node
+    with suppress(UpstreamUnavailable):  # Its pods are then unknown, and the response says why.
+        known = (write.context.nodes(write.cluster) or {}).get(node.name, node)
     return settle(node, known.pods, known.reservations)

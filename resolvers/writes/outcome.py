@@ -8,6 +8,7 @@ from typing import Any, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
+from resolvers.errors import FleetError, UpstreamUnavailable
 from resolvers.fleet.demand import Invalid
 
 
@@ -62,6 +63,14 @@ class Refusal(Exception):
     @property
     def outcome(self) -> Outcome:
         return Outcome(user_errors=self.errors)
+
+
+class NothingWritten(UpstreamUnavailable):
+    """Ends a write that a source keeps from beginning. Its idempotency key stays unused."""
+
+    def __init__(self, source: str, why: str) -> None:
+        FleetError.__init__(self, f"nothing was written, as {source} {why}")
+        self.source_id = source
 
 
 @contextmanager

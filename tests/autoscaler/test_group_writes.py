@@ -8,7 +8,7 @@ from gateway.demo import objects
 from gateway.demo.autoscaler import Generation
 from gateway.demo.faults import Html, Status
 from resolvers.sources.autoscaler import externalgrpc_pb2 as wire
-from tests.support.gateway import eventually
+from tests.support.gateway import eventually, running_gateway
 from tests.support.groups import (
     CPU,
     GPU,
@@ -20,6 +20,7 @@ from tests.support.groups import (
     target_of,
     write,
 )
+from tests.support.hubs import Hub, child_id
 from tests.support.pools import message, refusals
 
 FIRST, SECOND = ["nodes", "0"], ["nodes", "1"]
@@ -137,9 +138,32 @@ async def test_unknown_pods_are_not_taken_for_none(site, gateway):
         site.kubernetes.fault = fault
         [error] = (await gateway.query(*deleting(GPU, "g1", idempotencyKey="k")))["errors"]
         assert error["extensions"]["source"] == "source:prod/kubernetes"
-        assert "the pods of 'g1' are unknown, so nothing was deleted" in error["message"]
+        assert error["message"].startswith("nothing was written")
+        assert "cannot tell what runs on 'g1'" in error["message"]
     assert site.writes == {}
     assert target_of(await write(gateway, deleting(GPU, "g1", force=True, idempotencyKey="k"))) == 2
+
+
+async def test_the_guard_of_a_child_asks_through_its_hub(site, tmp_path):
+    async with Hub(tmp_path) as hub:
+        child = hub.join("tokyo", nodes=0)
+        for each in (*site.nodes, objects.pod("train", node="g2")):
+            child.put(each)
+        own = site.cluster() | {"clusternet": {"cluster_id": child_id("tokyo")}}
+        del own["kubernetes"]
+        async with running_gateway({"writes": True, "clusters": [hub.cluster(), own]}) as gateway:
+            assert "default/train" in message(await write(gateway, deleting(GPU, "g2")))
+            assert target_of(await write(gateway, deleting(GPU, "g1"))) == 2
+
+
+async def test_unknown_nodes_are_not_taken_for_machines_yet_to_be_created(site):
+    site.cloud.groups["gpu"].machines[0].state = wire.InstanceStatus.CREATING
+    site.kubernetes.fault = Status(403, only="list nodes")
+    async with site.gateway() as gateway:
+        response = await gateway.query(*resizing(GPU, 2))
+        assert site.writes == {}
+        assert response["errors"][0]["extensions"]["source"] == "source:prod/kubernetes"
+        assert target_of(await write(gateway, resizing(GPU, 4))) == 4
 
 
 async def test_the_guard_on_a_real_api_server(site, api_server):

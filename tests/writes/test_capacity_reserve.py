@@ -205,5 +205,7 @@ async def test_nothing_is_placed_by_stale_pods(cluster, gateway):
     cluster.fault = Status(500, only="watch pods")
     cluster.end_watches()
     await until_state_is(gateway, "STALE")
-    assert codes(await send(gateway, reserve())) == ["UPSTREAM_UNAVAILABLE"]
+    response = await send(gateway, reserve())
+    assert codes(response) == ["UPSTREAM_UNAVAILABLE"]
+    assert response["errors"][0]["message"].startswith("nothing was written")
     assert cluster.writes == {}

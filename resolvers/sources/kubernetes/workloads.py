@@ -3,7 +3,7 @@
 import msgspec
 
 from resolvers.errors import UpstreamError
-from resolvers.sources.kubernetes.client import KubernetesClient
+from resolvers.sources.kubernetes.reflector import Api
 from resolvers.sources.kubernetes.wire import Wire
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -40,10 +40,10 @@ class _PodList(Wire):
     items: list[_Pod] | None
 
 
-async def workloads_on(client: KubernetesClient, node_name: str) -> list[str]:
+async def workloads_on(api: Api, node_name: str) -> list[str]:
     """Its unfinished pods as namespace/name, without DaemonSet and static ones."""
     params = {"fieldSelector": f"spec.nodeName={node_name},{_UNFINISHED}"}
-    body = await client.request("GET", "/api/v1/pods", call="list pods", params=params)
+    body = await api.request("GET", "/api/v1/pods", call="list pods", params=params)
     try:
         pods = [pod.metadata for pod in msgspec.json.decode(body, type=_PodList).items or ()]
     except (ValueError, RecursionError):
