@@ -84,6 +84,10 @@ class Children:
         for cluster in self._awaited.values():
             self._new_mirror(cluster)
 
+    @property
+    def hubs(self) -> list[Cluster]:
+        return [hub.cluster for hub in self._hubs]
+
     def update(self) -> None:
         """Runs in the same turn as a hub's change, so no one sees its list without its children."""
         if not sum(hub.catch_up() for hub in self._hubs):
