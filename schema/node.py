@@ -53,7 +53,9 @@ class NodeGpu:
     )
     product: str | None = field("The name as the node reports it.")
     sharing: GpuSharing = field("How they are handed out.")
-    memory_per_card: Bytes | None = field("Of one physical card. Null when nothing reports it.")
+    memory_per_card: Bytes | None = field(
+        "Of one physical card: as the node reports it, else its product's nominal size, else null."
+    )
     resources: list[GpuResource] | None = field(
         "Each advertised GPU resource. Null while the node's pods are unknown."
     )

@@ -66,7 +66,10 @@ def _moment(value: object) -> datetime:
 
 
 def _format_moment(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    try:
+        return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    except OverflowError:  # The first or last day that can be written, with an offset.
+        return "0001-01-01T00:00:00Z" if moment.year == 1 else "9999-12-31T23:59:59Z"
 
 
 SCALARS: dict[object, ScalarDefinition] = {

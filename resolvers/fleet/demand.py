@@ -93,13 +93,24 @@ def demand_of(requests: Requests) -> Demand:
 
 def demand_like(pod: Pod) -> Demand:
     return _with_cards_apart(
-        pod.amounts,
+        _per_card(pod),
         tolerations=pod.constraints.tolerations,
         node_selector=pod.constraints.node_selector,
         namespace=pod.namespace,
         labels=pod.labels,
         owner=pod.owner,
     )
+
+
+def _per_card(pod: Pod) -> Amounts:
+    """HAMi's settings hold for each card, so their sum over a pod's containers is too much."""
+    if len(pod.shares) < 2:
+        return pod.amounts
+    largest = {
+        HAMI_MEMORY: max(share.memory for share in pod.shares) // MIB,
+        HAMI_CORES: max(share.core_percent for share in pod.shares),
+    }
+    return {name: min(n, largest.get(name) or n) for name, n in pod.amounts.items()}
 
 
 def _with_cards_apart(amounts: Amounts, **rest: object) -> Demand:

@@ -1,5 +1,7 @@
 """Where upstreams disagree, and where capacity is paid for but unusable."""
 
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from enum import Enum
@@ -53,6 +55,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     managed_cluster: ManagedCluster | None = None
 
 
+# Its kind, the cards affected, and its message.
+_Trouble = tuple[FindingKind, float | None, str]
+
+
 def _finding(kind: FindingKind, scope: str, subject: str, message: str, **about: Any) -> Finding:
     finding_id = make_id("finding", scope, f"{kind.name}/{subject}")
     return Finding(id=finding_id, kind=kind, message=message, cluster_id=scope, **about)
@@ -69,14 +75,12 @@ def of_nodes(nodes: Iterable[Node]) -> Iterator[Finding]:
                 yield _finding(kind, node.cluster_id, node.id, message, gpus=gpus, node=node)
 
 
-def _gpu_troubles(node: Node) -> Iterator[tuple[FindingKind, float | None, str]]:
-    layout = node.gpu_layout
-    if layout is None or layout.problem or node.claims_devices:
-        claimed = "its pods claim devices through dynamic resource allocation"
+def _gpu_troubles(node: Node) -> Iterator[_Trouble]:
+    if reason := _why_uncounted(node):
         yield (
             FindingKind.GPUS_NOT_COUNTED,
             None,
-            f"GPUs on {node.name} are not counted: {(layout and layout.problem) or claimed}."
+            f"GPUs on {node.name} are not counted: {reason}."
             " Check its device plugin or driver, and do not rely on its GPU figures.",
         )
     if not node.usable:
@@ -91,17 +95,30 @@ def _gpu_troubles(node: Node) -> Iterator[tuple[FindingKind, float | None, str]]
     yield from _stranded(node)
 
 
-def _unusable(node: Node) -> Iterator[tuple[FindingKind, float | None, str]]:
+def _why_uncounted(node: Node) -> str | None:
+    layout = node.gpu_layout
+    if layout and layout.problem:
+        return layout.problem
+    if layout is None or node.claims_devices:
+        return "its pods claim devices through dynamic resource allocation"
+    for each in (node.gpu and node.gpu.resources) or ():
+        if each.requested and not layout.counts(each.name):
+            return f"its pods also take them as {each.name}"
+    return None
+
+
+def _unusable(node: Node) -> Iterator[_Trouble]:
     capacity = node.capacity
-    idle = capacity.unavailable if node.ready and capacity.unavailable else capacity.total
-    cause, cure = (
-        ("cordoned", "Uncordon it when its maintenance is over, or remove it.")
-        if node.ready
-        else ("not ready", "Check its kubelet and network, or replace it.")
-    )
-    if idle.gpu:
-        message = f"{node.name} is {cause}, which puts {_cards(idle.gpu)} out of use. {cure}"
-        yield FindingKind.GPUS_ON_UNUSABLE_NODE, idle.gpu, message
+    if node.ready:
+        cause, cure = "cordoned", "Uncordon it when its maintenance is over, or remove it."
+        busy = capacity.requested and capacity.requested.gpu
+        idle = round((capacity.allocatable.gpu or 0) - (busy or 0), 6)
+    else:
+        cause, cure = "not ready", "Check its kubelet and network, or replace it."
+        idle = capacity.total.gpu or (node.gpu_layout and node.gpu_layout.labelled_count) or 0
+    if idle > 0:
+        message = f"{node.name} is {cause}, which puts {_cards(idle)} out of use. {cure}"
+        yield FindingKind.GPUS_ON_UNUSABLE_NODE, idle, message
 
 
 def _failed_cards(node: Node) -> float:
@@ -114,7 +131,7 @@ def _failed_cards(node: Node) -> float:
     return round(max(0, registered - cards_offered(layout, node.allocatable)) + vanished, 6)
 
 
-def _stranded(node: Node) -> Iterator[tuple[FindingKind, float | None, str]]:
+def _stranded(node: Node) -> Iterator[_Trouble]:
     free = node.capacity.free
     if free is None or not free.gpu:
         return
@@ -240,9 +257,14 @@ def of_children(children: Iterable[ManagedCluster]) -> Iterator[Finding]:
 
 
 def malformed(scope: str, source_id: str, problems: Iterable[str]) -> Iterator[Finding]:
-    for number, problem in enumerate(sorted(problems), 1):
+    """Such a record may have no name, so the id is made from what is wrong with it."""
+    seen: Counter[int] = Counter()
+    for problem in sorted(problems):
+        digest = zlib.crc32(problem.encode(errors="replace"))
+        seen[digest] += 1
         message = (
             f"A record from {source_id} was left out: {problem.rstrip('.')}."
             " Correct or remove it there."
         )
-        yield _finding(FindingKind.MALFORMED_RECORD, scope, f"{source_id}/{number}", message)
+        subject = f"{source_id}/{digest:08x}-{seen[digest]}"
+        yield _finding(FindingKind.MALFORMED_RECORD, scope, subject, message)

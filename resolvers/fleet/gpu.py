@@ -1,11 +1,15 @@
 """How a node hands out its GPUs, and how many cards a request comes to."""
 
+import re
 from collections.abc import Mapping
 from enum import Enum
+from functools import lru_cache
 
 from msgspec import Struct
 
 MIB = 2**20
+# GraphQL's. A count that no real node reaches is shown as this, rather than failing its field.
+LARGEST_INT = 2**31 - 1
 NVIDIA_GPU = "nvidia.com/gpu"
 WHOLE_CARD_RESOURCES = (NVIDIA_GPU, "amd.com/gpu")
 SHARED_GPU = "nvidia.com/gpu.shared"
@@ -15,7 +19,7 @@ MIG_PREFIX = "nvidia.com/mig-"
 HAMI_MEMORY = "nvidia.com/gpumem"
 HAMI_MEMORY_PERCENT = "nvidia.com/gpumem-percentage"
 HAMI_CORES = "nvidia.com/gpucores"
-HAMI_RESOURCES = frozenset({HAMI_MEMORY, HAMI_MEMORY_PERCENT, HAMI_CORES})
+HAMI_RESOURCES = frozenset({HAMI_MEMORY, HAMI_MEMORY_PERCENT, HAMI_CORES, "nvidia.com/priority"})
 
 # Koordinator offers the same cards again under these names; 100 is one card.
 KOORDINATOR_GPU = "koordinator.sh/gpu"
@@ -25,8 +29,16 @@ KOORDINATOR_MEMORY = "koordinator.sh/gpu-memory"
 KOORDINATOR_SHARED = "koordinator.sh/gpu.shared"
 KOORDINATOR_PERCENTS = (KOORDINATOR_CORE, KOORDINATOR_RATIO, KOORDINATOR_GPU)
 
+_WHOLE_CARDS = dict.fromkeys(WHOLE_CARD_RESOURCES, 1.0)
+_SIZED_ANYWHERE = {*WHOLE_CARD_RESOURCES, *KOORDINATOR_PERCENTS, KOORDINATOR_SHARED}
+# People name the networks between GPUs after them, and the name becomes a resource's.
+_NETWORK = re.compile(r"^networking\.|rdma|gpudirect|sriov[-_]?net|[-_/]nic")
 
+
+@lru_cache(maxsize=1024)
 def is_gpu_resource(name: str) -> bool:
+    if _NETWORK.search(name):
+        return False
     return "gpu" in name or name.startswith(MIG_PREFIX) or name.endswith("/vcuda-core")
 
 
@@ -91,6 +103,13 @@ class GpuLayout(Struct, frozen=True, gc=False):
     def hands_out_whole_cards(self) -> bool:
         return self.sharing is GpuSharing.NONE and self.whole_resource in WHOLE_CARD_RESOURCES
 
+    def counts(self, resource: str) -> bool:
+        """Whether what pods take under this name shows in the node's cards."""
+        if self.hami_cards:
+            return resource == NVIDIA_GPU or resource in HAMI_RESOURCES
+        known = resource in self.weights or resource in WHOLE_CARD_RESOURCES
+        return known or resource.startswith(KOORDINATOR_GPU)
+
 
 class GpuResource(Struct, frozen=True, gc=False):
     name: str
@@ -115,26 +134,28 @@ def cards_requested(
     if not asked and not shares:
         return 0.0
     if layout is None:
-        return _by_weight(asked, dict.fromkeys(WHOLE_CARD_RESOURCES, 1.0), None)
+        # Any other name may make it a share, whose size depends on the node.
+        return _by_weight(asked, _WHOLE_CARDS, None) if asked.keys() <= _SIZED_ANYWHERE else None
     if layout.hami_cards:
         return _hami_cards(asked, layout.hami_cards, shares)
     if layout.card_count is None:
         return None
-    weights = dict.fromkeys(WHOLE_CARD_RESOURCES, 1.0) | layout.weights
-    return _by_weight(asked, weights, layout.memory_per_card)
+    weights = _WHOLE_CARDS | layout.weights
+    return _by_weight(asked, weights, layout.memory_per_card) or None
 
 
 def _by_weight(
-    asked: dict[str, int], weights: Mapping[str, float], card_memory: int | None
-) -> float | None:
-    # Koordinator's names describe one share from several sides, so the largest counts.
-    share = max(asked.pop(name, 0) for name in KOORDINATOR_PERCENTS) / 100
-    asked.pop(KOORDINATOR_SHARED, None)
-    if card_memory:
-        share = max(share, asked.pop(KOORDINATOR_MEMORY, 0) / card_memory)
-    if not asked.keys() <= weights.keys():
-        return None
-    return share + sum(amount * weights[name] for name, amount in asked.items())
+    asked: Mapping[str, int], weights: Mapping[str, float], card_memory: int | None
+) -> float:
+    """Koordinator's names and the vendor's describe the same cards, so the largest counts."""
+    by_percent = max([asked.get(name, 0) for name in KOORDINATOR_PERCENTS]) / 100
+    by_memory = asked.get(KOORDINATOR_MEMORY, 0) / card_memory if card_memory else 0.0
+    by_units = [
+        amount * weights.get(name, 0.0)
+        for name, amount in asked.items()
+        if name not in KOORDINATOR_PERCENTS
+    ]
+    return max(by_percent, by_memory, sum(by_units))
 
 
 def _hami_cards(

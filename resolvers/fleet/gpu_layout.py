@@ -19,7 +19,7 @@ from resolvers.fleet.gpu import (
     GpuSharing,
     is_gpu_resource,
 )
-from resolvers.fleet.gpu_models import gpu_model
+from resolvers.fleet.gpu_models import gpu_model, nominal_gibibytes
 
 Labels = Mapping[str, str]
 _Capacity = Mapping[str, int]
@@ -40,29 +40,46 @@ _STRATEGIES = {
     "time-sharing": GpuSharing.TIME_SLICING,
     "mps": GpuSharing.MPS,
 }
-_MIG_PROFILE = re.compile(r"([1-9])g\.([1-9][0-9]{0,3})gb")
+_AMD_PARTITION_LABELS = ("amd.com/compute-memory-partition", "amd.com/gpu.compute-memory-partition")
+# As in 3g.40gb, or 1c.3g.40gb for one of the compute instances that it is split into.
+_MIG_PROFILE = re.compile(r"(?:(?P<compute>[1-9])c\.)?(?P<slices>[1-9])g\.(?P<gb>[1-9]\d{0,3})gb")
 _FOUR_SLICE_MODELS = ("A30", "RTX PRO 6000")
-# For products whose name does not give their memory.
-_CARD_GIGABYTES = {"A30": 24, "H200": 141, "B200": 180, "RTX PRO 6000": 96}
+# Far beyond any machine, and small enough for a fleet's sum to be a GraphQL Int.
+_MOST_CARDS = 10_000
+_GIB = 2**30
 
 
 def gpu_layout(labels: Labels, registration: str | None, capacity: _Capacity) -> GpuLayout | None:
     """None for a node that shows no sign of a GPU."""
-    product = next((labels[key] for key in _PRODUCT_LABELS if labels.get(key)), None)
-    memory = _number(labels, "nvidia.com/gpu.memory", *_CLOUD_MEMORY_LABELS)
-    base = GpuLayout(
-        model=product and gpu_model(product),
-        product=product,
-        memory_per_card=memory and memory * MIB,
-        labelled_count=_number(labels, "nvidia.com/gpu.count", *_CLOUD_COUNT_LABELS),
-    )
-    return (
+    base = _labelled(labels)
+    layout = (
         (_hami(base, registration, capacity) if registration else None)
         or _mig_mixed(base, labels, capacity)
         or _mig_single(base, labels, capacity)
+        or _amd_partitioned(base, labels)
         or _replicated(base, labels, capacity)
         or _whole(base, capacity)
         or _uncounted(base, labels, capacity)
+    )
+    if layout is None:
+        return None
+    if (layout.card_count or 0) > _MOST_CARDS:
+        return replace(base, problem="it advertises more cards than any machine holds")
+    if layout.memory_per_card is None and (size := nominal_gibibytes(layout.product or "")):
+        return replace(layout, memory_per_card=size * _GIB)
+    return layout
+
+
+def _labelled(labels: Labels) -> GpuLayout:
+    product = next((labels[key] for key in _PRODUCT_LABELS if labels.get(key)), None)
+    mebibytes = _number(labels, "nvidia.com/gpu.memory", *_CLOUD_MEMORY_LABELS)
+    if amd := re.fullmatch(r"([1-9][0-9]{0,3})G", labels.get("amd.com/gpu.vram", "")):
+        mebibytes = mebibytes or int(amd[1]) * 1024
+    return GpuLayout(
+        model=product and gpu_model(product),
+        product=product,
+        memory_per_card=mebibytes and mebibytes * MIB,
+        labelled_count=_number(labels, "nvidia.com/gpu.count", *_CLOUD_COUNT_LABELS),
     )
 
 
@@ -99,56 +116,75 @@ def _hami(base: GpuLayout, registration: str, capacity: _Capacity) -> GpuLayout 
     )
 
 
-def _slices_per_card(model: str | None) -> int:
-    return 4 if model in _FOUR_SLICE_MODELS else 7
+def _mig_size(profile: re.Match[str], card: GpuLayout) -> tuple[float, int]:
+    """The part of a card that one unit of this profile is, and how many a card holds."""
+    card_slices = 4 if card.model in _FOUR_SLICE_MODELS else 7
+    slices = int(profile["slices"])
+    compute = min(slices, int(profile["compute"] or slices))
+    instances = card_slices // slices
+    if gibibytes := nominal_gibibytes(card.product or ""):
+        # A profile with double memory fits four times, not seven.
+        instances = min(instances, round(gibibytes / int(profile["gb"])))
+    return min(1, compute / card_slices), max(1, instances) * (slices // compute)
 
 
 def _mig_mixed(base: GpuLayout, labels: Labels, capacity: _Capacity) -> GpuLayout | None:
-    weights = {}
+    weights, fewest_cards = {}, []
     for name, amount in capacity.items():
         # The kubelet keeps the profiles of an earlier partitioning, at zero.
         if amount and name.startswith(MIG_PREFIX) and (profile := _MIG_PROFILE.search(name)):
             replicas = _number(labels, f"{name.removesuffix('.shared')}.replicas") or 1
-            weights[name] = int(profile[1]) / _slices_per_card(base.model) / replicas
+            part, per_card = _mig_size(profile, base)
+            weights[name] = part / replicas
+            fewest_cards.append(amount / replicas / per_card)
     if not weights:
         return None
+    partitioned = ceil(max(_cards_in(capacity, weights), *fewest_cards))
     replicas = _replicas(labels) or 1
-    weights |= {name: 1 / replicas for name in (NVIDIA_GPU, SHARED_GPU) if capacity.get(name)}
-    at_least = ceil(round(sum(capacity[name] * weight for name, weight in weights.items()), 6))
+    unpartitioned = {name: 1 / replicas for name in (NVIDIA_GPU, SHARED_GPU) if capacity.get(name)}
+    at_least = partitioned + ceil(_cards_in(capacity, unpartitioned))
+    weights |= unpartitioned
+    labelled = base.labelled_count or 0
     return replace(
         base,
         sharing=GpuSharing.MIG,
-        card_count=float(max(base.labelled_count or 0, at_least)),
+        card_count=float(labelled if labelled >= _cards_in(capacity, weights) else at_least),
         weights=weights,
-        whole_resource=NVIDIA_GPU if weights.get(NVIDIA_GPU) == 1 else None,
+        whole_resource=NVIDIA_GPU if unpartitioned.get(NVIDIA_GPU) == 1 else None,
     )
+
+
+def _cards_in(capacity: _Capacity, weights: Mapping[str, float]) -> float:
+    return round(sum(capacity[name] * weight for name, weight in weights.items()), 9)
 
 
 def _mig_single(base: GpuLayout, labels: Labels, capacity: _Capacity) -> GpuLayout | None:
     """Here `nvidia.com/gpu` and its count and memory labels all describe slices."""
-    card_name, _, partition = (base.product or "").partition("-MIG-")
+    partition = (base.product or "").partition("-MIG-")[2]
     profile = _MIG_PROFILE.search(partition or labels.get(f"{_GKE}gpu-partition-size", ""))
     resource = SHARED_GPU if capacity.get(SHARED_GPU) else NVIDIA_GPU
     if profile is None or resource not in capacity:
         return None
-    slices, card_slices = int(profile[1]), _slices_per_card(base.model)
-    named = re.search(r"([1-9][0-9]{0,3})GB", card_name.upper())
-    gigabytes = int(named[1]) if named else _CARD_GIGABYTES.get(base.model or "")
-    per_card = card_slices // slices
-    if gigabytes:  # A profile with double memory fits four times, not seven.
-        per_card = min(per_card, round(gigabytes / int(profile[2])))
-    replicas = _replicas(labels) or 1
-    labelled = _number(labels, *_CLOUD_COUNT_LABELS)
-    cloud_memory = _number(labels, *_CLOUD_MEMORY_LABELS)
-    mebibytes = cloud_memory or (gigabytes and gigabytes * 1024)
+    (part, per_card), replicas = _mig_size(profile, base), _replicas(labels) or 1
+    advertised = ceil(capacity[resource] / replicas / per_card)
+    by_cloud = _number(labels, *_CLOUD_COUNT_LABELS)
+    mebibytes = _number(labels, *_CLOUD_MEMORY_LABELS)
     return replace(
         base,
         sharing=GpuSharing.MIG,
         memory_per_card=mebibytes and mebibytes * MIB,
-        card_count=float(labelled or ceil(capacity[resource] / replicas / max(1, per_card))),
-        weights={resource: min(1, slices / card_slices) / replicas},
-        labelled_count=labelled,
+        card_count=float(advertised and (by_cloud or advertised)),
+        weights={resource: part / replicas},
+        labelled_count=by_cloud or ceil((base.labelled_count or 0) / per_card) or None,
     )
+
+
+def _amd_partitioned(base: GpuLayout, labels: Labels) -> GpuLayout | None:
+    """`amd.com/gpu` then counts partitions, and how many a card has differs by model."""
+    mode = next(filter(None, map(labels.get, _AMD_PARTITION_LABELS)), "spx")
+    if mode.lower().startswith("spx"):
+        return None
+    return replace(base, memory_per_card=None, problem=f"its cards are partitioned as {mode}")
 
 
 def _replicated(base: GpuLayout, labels: Labels, capacity: _Capacity) -> GpuLayout | None:
@@ -159,7 +195,8 @@ def _replicated(base: GpuLayout, labels: Labels, capacity: _Capacity) -> GpuLayo
         labels.get("nvidia.com/gpu.sharing-strategy", "")
     )
     replicas = _replicas(labels) or 1
-    if replicas == 1 and base.labelled_count and advertised > base.labelled_count:
+    # Less than twice the count is no sharing: the label misses a card, or a second model.
+    if replicas == 1 and base.labelled_count and advertised >= 2 * base.labelled_count:
         replicas = ceil(advertised / base.labelled_count)
     announced = strategy or resource == SHARED_GPU or (base.product or "").endswith("-SHARED")
     if not advertised or (replicas == 1 and not announced):
@@ -172,7 +209,7 @@ def _replicated(base: GpuLayout, labels: Labels, capacity: _Capacity) -> GpuLayo
         weights[NVIDIA_GPU] = 1.0
     return replace(
         shared,
-        card_count=round(sum(capacity[name] * weight for name, weight in weights.items()), 9),
+        card_count=_cards_in(capacity, weights),
         weights=weights,
         whole_resource=NVIDIA_GPU if weights.get(NVIDIA_GPU) == 1 else None,
     )
@@ -185,7 +222,7 @@ def _whole(base: GpuLayout, capacity: _Capacity) -> GpuLayout | None:
         weights = {percent: 0.01} if percent else {}
     if not weights:
         return None
-    count = round(sum(capacity[name] * weight for name, weight in weights.items()), 9)
+    count = _cards_in(capacity, weights)
     pooled_memory = int(capacity.get(KOORDINATOR_MEMORY, 0) // count)
     return replace(
         base,
@@ -207,6 +244,7 @@ def _uncounted(base: GpuLayout, labels: Labels, capacity: _Capacity) -> GpuLayou
     )
     if not present:
         return None
-    if any(name in capacity for name in WHOLE_CARD_RESOURCES):  # its device plugin has stopped
+    has_stopped = any(name in capacity for name in WHOLE_CARD_RESOURCES)
+    if has_stopped and base.labelled_count:
         return replace(base, card_count=0.0)
     return replace(base, problem="its labels name a GPU, but it advertises no GPU resource")

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from resolvers.fleet.gpu import (
     KOORDINATOR_SHARED,
+    LARGEST_INT,
     NVIDIA_GPU,
     GpuCard,
     GpuLayout,
@@ -96,6 +97,6 @@ def _with_shares(cards: tuple[GpuCard, ...], pods: Sequence[Pod]) -> tuple[GpuCa
                     card,
                     shares_used=card.shares_used + 1,
                     memory_used=card.memory_used + share.memory,
-                    core_percent_used=card.core_percent_used + share.core_percent,
+                    core_percent_used=min(card.core_percent_used + share.core_percent, LARGEST_INT),
                 )
     return tuple(by_uuid.values())

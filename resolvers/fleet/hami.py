@@ -1,14 +1,14 @@
 """HAMi's annotations: a node's registered cards and a pod's shares of them."""
 
 import sys
+from collections.abc import Container
 
 import msgspec
 
-from resolvers.fleet.gpu import MIB, CardShare, GpuCard
+from resolvers.fleet.gpu import LARGEST_INT, MIB, CardShare, GpuCard
 
 REGISTRATION = "hami.io/node-nvidia-register"
 ALLOCATION = "hami.io/vgpu-devices-allocated"
-_LARGEST_FIGURE = 2**31
 
 
 class _Registered(msgspec.Struct):
@@ -48,16 +48,19 @@ def _from_fields(fields: list[str]) -> _Registered:
     return _Registered(uuid, int(count), int(memory), int(cores), product, health == "true")
 
 
-def parse_allocation(text: str, containers: int, init_containers: int) -> tuple[CardShare, ...]:
-    """A pod's shares. Raises ValueError."""
+def parse_allocation(
+    text: str, containers: int, init_containers: int, sidecars: Container[int] = ()
+) -> tuple[CardShare, ...]:
+    """A pod's shares. `sidecars` are places among the init containers. Raises ValueError."""
     slots = [
         [_share(record.split(",")) for record in container.split(":") if record]
         for container in text.removesuffix(";").split(";")
     ]
-    # Newer releases list init containers first. They end before the others start, so a card
-    # that both use is held once.
+    # Newer releases list init containers first. All but sidecars end before the others start, so
+    # a card that both use is held once.
     first_app = init_containers if len(slots) == containers + init_containers else 0
-    shares = [share for slot in slots[first_app:] for share in slot]
+    lasting = [slot for place, slot in enumerate(slots) if place >= first_app or place in sidecars]
+    shares = [share for slot in lasting for share in slot]
     held = {share.uuid for share in shares}
     early = {s.uuid: s for slot in slots[:first_app] for s in slot if s.uuid not in held}
     return (*shares, *early.values())
@@ -71,6 +74,6 @@ def _share(fields: list[str]) -> CardShare:
 
 
 def _figure(value: int) -> int:
-    if not 0 <= value < _LARGEST_FIGURE:
+    if not 0 <= value <= LARGEST_INT:
         raise ValueError("a figure is out of range")
     return value

@@ -1,5 +1,6 @@
 """A cluster's objects and their indexes, kept current one change at a time."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, Protocol, TypeVar
 
@@ -10,6 +11,8 @@ from resolvers.fleet.pod import Pod
 from resolvers.fleet.reservation import Reservation
 from resolvers.fleet.sharded import Sharded
 from resolvers.fleet.snapshot import Roster
+
+log = logging.getLogger("fleetgraph.kubernetes")
 
 Record = TypeVar("Record")
 
@@ -102,6 +105,8 @@ class Inventory:
         self._pods_by_node: _Groups[Pod] = _Groups()
         self._pods_by_daemon_set: _Groups[Pod] = _Groups()
         self._reservations_by_node: _Groups[Reservation] = _Groups()
+        # As `Snapshot.malformed` has them: the nodes that are left out because settling failed.
+        self.malformed: dict[str, str] = {}
         self._roster: Roster | None = None
         self._unsettled: set[str] = set()
         self._known = (False, False)
@@ -113,13 +118,27 @@ class Inventory:
             self._unsettled.update(self.nodes)
         for _ in range(min(limit, len(self._unsettled))):
             name = self._unsettled.pop()
-            if node := self.nodes.get(name):
-                pods = self._pods_by_node.of(name) if pods_known else None
-                held = self._reservations_by_node.of(name) if reservations_known else None
-                self.settled_nodes.put(name, settle(node, pods, held))
-            elif self.settled_nodes.get(name):
-                self.settled_nodes.put(name, None)
+            node, was_there = self._settled(name), self.settled_nodes.get(name) is not None
+            if node or was_there:
+                self.settled_nodes.put(name, node)
+            if was_there != (node is not None):
+                self._roster = None
         return not self._unsettled
+
+    def _settled(self, name: str) -> Node | None:
+        failed_before = self.malformed.pop(f"Node {name}", None)
+        if (node := self.nodes.get(name)) is None:
+            return None
+        pods_known, reservations_known = self._known
+        pods = self._pods_by_node.of(name) if pods_known else None
+        held = self._reservations_by_node.of(name) if reservations_known else None
+        try:
+            return settle(node, pods, held)
+        except Exception:  # A bug of ours costs one node, and not the cluster.
+            if not failed_before:
+                log.exception("left out node %r of %s", name, node.cluster_id)
+            self.malformed[f"Node {name}"] = "an internal error; see the gateway's log"
+            return None
 
     @property
     def roster(self) -> Roster:

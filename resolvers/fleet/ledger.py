@@ -8,8 +8,12 @@ from msgspec.structs import replace
 
 from resolvers.fleet.gpu import (
     HAMI_RESOURCES,
+    KOORDINATOR_MEMORY,
+    KOORDINATOR_PERCENTS,
+    LARGEST_INT,
     CardShare,
     GpuCard,
+    GpuLayout,
     GpuResource,
     NodeGpu,
     cards_requested,
@@ -51,9 +55,12 @@ def settle(
     asked = (requested.keys() | reserved.keys()) - HAMI_RESOURCES
     names = _sorted_names(frozenset((*node.total, *node.allocatable, *asked)))
     room = {n: offered.get(n, 0) - requested.get(n, 0) - reserved.get(n, 0) for n in names}
+    capacity = _capacity(node, names, requested, reserved, room, use)
+    if use and node.gpu_layout:
+        _limit_koordinators_room(room, node.gpu_layout, use.room)
     return replace(
         node,
-        capacity=_capacity(node, names, requested, reserved, room, use),
+        capacity=capacity,
         gpu=_node_gpu(node, requested, use.cards if use else None),
         pods=pods,
         reservations=reservations,
@@ -117,6 +124,16 @@ def _card_use(
     return CardUse(requested, 0.0, 0.0, 0)
 
 
+def _limit_koordinators_room(room: Amounts, layout: GpuLayout, free_cards: float) -> None:
+    """A card that was taken under one name is gone under the others too."""
+    for name in KOORDINATOR_PERCENTS:
+        if name in room:
+            room[name] = min(room[name], round(free_cards * 100))
+    if KOORDINATOR_MEMORY in room and layout.memory_per_card:
+        free_memory = round(free_cards * layout.memory_per_card)
+        room[KOORDINATOR_MEMORY] = min(room[KOORDINATOR_MEMORY], free_memory)
+
+
 def _installed_cards(node: Node) -> list[float | None]:
     layout = node.gpu_layout
     if layout is None:
@@ -172,10 +189,14 @@ def _node_gpu(
     resources = None
     if requested is not None:
         resources = tuple(
-            GpuResource(name, node.allocatable.get(name, 0), requested.get(name, 0))
+            GpuResource(
+                name,
+                min(node.allocatable.get(name, 0), LARGEST_INT),
+                min(requested.get(name, 0), LARGEST_INT),
+            )
             for name in sorted(node.total)
             # Amounts in bytes are no count of devices, and do not fit GraphQL's Int.
-            if is_gpu_resource(name) and node.total[name] < 2**31
+            if is_gpu_resource(name) and node.total[name] <= LARGEST_INT
         )
     return NodeGpu(
         layout.model, layout.product, layout.sharing, layout.memory_per_card, resources, cards

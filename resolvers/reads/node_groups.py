@@ -87,7 +87,7 @@ async def instance_node(context: Context, cluster: Cluster, instances: Column) -
 
 
 async def live_examples(context: Context, cluster: Cluster) -> dict[str, Node]:
-    """By group name, one of its nodes: a ready one, if there is any."""
+    """By group name, one of its nodes: a usable one with all its cards, if there is any."""
     match, nodes = await match_of(context, cluster), context.nodes(cluster)
     if match is None or nodes is None:
         return {}
@@ -95,8 +95,12 @@ async def live_examples(context: Context, cluster: Cluster) -> dict[str, Node]:
     for group, names in match.members.nodes_by_group.items():
         members = [nodes[name] for name in names if name in nodes]
         if members:
-            examples[group] = next((node for node in members if node.usable), members[0])
+            examples[group] = max(members, key=_soundness)
     return examples
+
+
+def _soundness(node: Node) -> tuple[float, bool]:
+    return node.capacity.allocatable.gpu or 0.0, node.usable
 
 
 @per_cluster

@@ -14,6 +14,9 @@ FINDINGS = """query($kinds: [FindingKind!], $clusters: [ID!]) {
     cluster { id } node { name } pool { name } reservation { name } nodeGroup { name }
     managedCluster { name } } } }"""
 NOW = datetime.now(UTC)
+GPU = "nvidia.com/gpu"
+HALVES = {"nvidia.com/mig-3g.40gb": 2}
+SLICED = {f"{GPU}.product": "A100-SXM4-40GB-MIG-1g.5gb", f"{GPU}.count": "14"}
 
 
 def unseen(minutes):
@@ -35,6 +38,26 @@ CASES = {
         [node("n", gpus=8, unschedulable=True), pod("p", node="n", gpus=3)],
         [("GPUS_ON_UNUSABLE_NODE", 5, "Uncordon")],
     ),
+    "a cordoned node with a failed card": (
+        [node("n", gpus=8, allocatable={GPU: 7}, unschedulable=True), pod("p", node="n", gpus=3)],
+        [("GPUS_ON_UNUSABLE_NODE", 4, "Uncordon"), ("GPUS_UNHEALTHY", 1, "device plugin")],
+    ),
+    "a cordoned node whose mig slices are all busy": (
+        [node("n", resources=HALVES, unschedulable=True), pod("p", node="n", requests=HALVES)],
+        [],
+    ),
+    "a stopped device plugin, and no count": (
+        [node("n", resources={GPU: 0}, labels={"cloud.google.com/gke-accelerator": "nvidia-l4"})],
+        [("GPUS_NOT_COUNTED", None, "device plugin")],
+    ),
+    "a stopped device plugin under mig": (
+        [node("n", resources={GPU: 0}, labels=SLICED)],
+        [("GPUS_UNHEALTHY", 2, "device plugin")],
+    ),
+    "a dead node whose device plugin had stopped": (
+        [node("n", resources={GPU: 0}, labels={f"{GPU}.count": "8"}, ready=False)],
+        [("GPUS_ON_UNUSABLE_NODE", 8, "kubelet")],
+    ),
     "a failed card": (
         [node("n", gpus=8, allocatable={"nvidia.com/gpu": 6})],
         [("GPUS_UNHEALTHY", 2, "device plugin")],
@@ -44,7 +67,7 @@ CASES = {
         [("GPUS_UNHEALTHY", 1, "replace")],
     ),
     "a part of a card that is in no mig slice": (
-        [node("n", resources={"nvidia.com/mig-3g.40gb": 2})],
+        [node("n", resources=HALVES)],
         [],
     ),
     "no cpu left": (

@@ -18,6 +18,7 @@ from tests.support.shared_data import shared_data
 CARDS = """gpu { sharing } capacity {
   total { gpu } allocatable { gpu } requested { gpu } free { gpu } freeWholeGpus }"""
 GKE = "cloud.google.com/gke-"
+AMD_PARTITION = "amd.com/compute-memory-partition"
 
 
 async def cards(*objects):
@@ -83,6 +84,41 @@ LAYOUTS = {
         {"gpus": 1, "resources": {"nvidia.com/mig-3g.40gb": 2}, "labels": nvidia(count=2)},
         asking("nvidia.com/mig-3g.40gb", 1),
         ("MIG", 2, 1.857, 0.429, 1.429, 1),
+    ),
+    "mig single with double memory, on a card whose name gives none": (
+        {"gpus": 32, "labels": nvidia(count=32, product="NVIDIA-H100-PCIe-MIG-1g.20gb")},
+        asking("nvidia.com/gpu", 7),
+        ("MIG", 8, 4.571, 1, 3.571, 0),
+    ),
+    "mig single with time slicing": (
+        {"gpus": 28, "labels": nvidia(count=7, replicas=4, product="A100-40GB-MIG-1g.5gb-SHARED")},
+        asking("nvidia.com/gpu", 4),
+        ("MIG", 1, 1, 0.143, 0.857, 0),
+    ),
+    "mig mixed without labels": (
+        {"resources": {"nvidia.com/mig-3g.40gb": 16}},
+        asking("nvidia.com/mig-3g.40gb", 7),
+        ("MIG", 8, 6.857, 3, 3.857, 0),
+    ),
+    "mig compute instances": (
+        {"resources": {"nvidia.com/mig-1c.7g.80gb": 7}, "labels": nvidia(count=1)},
+        asking("nvidia.com/mig-1c.7g.80gb", 1),
+        ("MIG", 1, 1, 0.143, 0.857, 0),
+    ),
+    "a count label that misses a card": (
+        {"gpus": 8, "labels": nvidia(count=7)},
+        asking("nvidia.com/gpu", 1),
+        ("NONE", 8, 8, 1, 7, 7),
+    ),
+    "amd partitions": (
+        {"resources": {"amd.com/gpu": 64}, "labels": {AMD_PARTITION: "cpx_nps4"}},
+        asking("amd.com/gpu", 1),
+        ("NONE", None, None, None, None, None),
+    ),
+    "amd cards that are one partition": (
+        {"resources": {"amd.com/gpu": 8}, "labels": {AMD_PARTITION: "spx_nps1"}},
+        asking("amd.com/gpu", 1),
+        ("NONE", 8, 8, 1, 7, 7),
     ),
     "koordinator percentages": (
         {"resources": {"koordinator.sh/gpu-core": 400, "koordinator.sh/gpu-memory-ratio": 400}},
@@ -217,7 +253,12 @@ SPELLINGS = {
     "A10G": [("k8s.amazonaws.com/accelerator", "nvidia-a10g")],
     "MI300X": [("amd.com/gpu.product-name", "AMD_Instinct_MI300X_OAM")],
     "RTX A6000": [("nvidia.com/gpu.product", "NVIDIA-RTX-A6000")],
-    "Quantum-9": [("nvidia.com/gpu.product", "Quantum-9")],
+    "RTX PRO 6000": [
+        ("nvidia.com/gpu.product", "NVIDIA-RTX-PRO-6000-Blackwell-Server-Edition"),
+        ("karpenter.k8s.aws/instance-gpu-name", "rtx-pro-server-6000"),
+    ],
+    "GTX 1080 Ti": [("nvidia.com/gpu.product", "NVIDIA-GeForce-GTX-1080-Ti")],
+    "Quantum-9": [("nvidia.com/gpu.product", name) for name in ("Quantum-9", "Quantum-9-SHARED")],
     None: [("kubernetes.azure.com/accelerator", "nvidia")],
 }
 
@@ -231,6 +272,23 @@ async def test_a_model_has_one_name_across_label_schemes():
         data = await gateway.data("{ clusterNodes { items { gpu { model } } } }")
     models = [each["gpu"]["model"] for each in data["clusterNodes"]["items"]]
     assert models == [model for model, _ in labelled]
+
+
+async def test_a_cards_memory_comes_from_a_label_else_from_its_name():
+    expected = [
+        (nvidia(product="NVIDIA-H100-80GB-HBM3", memory=81559), 81559 * MIB),
+        (nvidia(product="NVIDIA-GH200-480GB-MIG-1g.12gb", memory=11008), 96 * GIB),
+        (nvidia(product="NVIDIA-H100-NVL-MIG-1g.12gb", memory=11008), 94 * GIB),
+        ({"amd.com/gpu.vram": "192G"}, 192 * GIB),
+        ({f"{GKE}accelerator": "nvidia-a100-80gb"}, 80 * GIB),
+        ({f"{GKE}accelerator": "nvidia-l4"}, 24 * GIB),
+        (nvidia(product="Tesla-V100"), None),
+    ]
+    nodes = [node(f"n{n}", gpus=7, labels=labels) for n, (labels, _) in enumerate(expected)]
+    async with saved_fleet(*nodes) as gateway:
+        data = await gateway.data("{ clusterNodes { items { gpu { memoryPerCard } } } }")
+    found = [each["gpu"]["memoryPerCard"] for each in data["clusterNodes"]["items"]]
+    assert found == [memory for _, memory in expected]
 
 
 @pytest.mark.parametrize(

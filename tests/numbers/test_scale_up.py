@@ -88,6 +88,14 @@ async def test_a_live_node_stands_in_where_the_provider_has_no_templates(tmp_pat
         assert await ask(replicas=2, requests={"gpus": 8}) == [("g", 2, 0, True, 6)]
 
 
+async def test_a_node_with_a_failed_card_does_not_stand_in_for_new_ones(tmp_path):
+    live = [machine("a", allocatable={"nvidia.com/gpu": 7}), machine("b")]
+    async with site(tmp_path, live) as (provider, ask):
+        del provider.methods["NodeGroupTemplateNodeInfo"]
+        provider.cloud.add_group("g", nodes=live)
+        assert await ask(replicas=2, requests={"gpus": 8}) == [("g", 1, 0, True, None)]
+
+
 async def test_new_nodes_must_pass_the_filter_and_share_the_topology(tmp_path):
     live = machine("live", labels={ZONE: "a"})
     async with site(tmp_path, [live]) as (provider, ask):

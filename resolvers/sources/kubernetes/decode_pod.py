@@ -116,9 +116,10 @@ def _constraints(
 def _shares(annotation: str, spec: _Spec) -> tuple[CardShare, ...]:
     # Anyone who can make a pod can write its annotations. A broken one must not hide the pod:
     # it is then charged by its requests.
+    early = spec.init_containers or ()
+    sidecars = [place for place, each in enumerate(early) if each.restart_policy == "Always"]
     with contextlib.suppress(ValueError):
-        counts = len(spec.containers or ()), len(spec.init_containers or ())
-        return hami.parse_allocation(annotation, *counts)
+        return hami.parse_allocation(annotation, len(spec.containers or ()), len(early), sidecars)
     return ()
 
 
