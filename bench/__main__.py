@@ -19,7 +19,7 @@ async def _subscribers(options: Options) -> None:
     # It places its own processes, so it gets every core back.
     cores = ",".join(map(str, CORES))
     command = ["taskset", "--cpu-list", cores, sys.executable, "-m", "bench.subscribers"]
-    command += [f"--nodes={options.nodes}", f"--changes={5 * options.seconds}"]
+    command += [f"--nodes={options.nodes}", f"--changes={3 * options.seconds}"]
     if await (await asyncio.create_subprocess_exec(*command, cwd=ROOT)).wait():
         raise Failure("the benchmark of subscribers failed")
 

@@ -78,7 +78,7 @@ async def _measure(size: FleetSize, options: Options) -> dict[str, wrk.Load]:
             await ours.warm_up(body)
             errors = await ours.errors_sent()
             loads[name] = await wrk.load(
-                ours, [body], seconds=2 * options.seconds, connections=1, pause_ms=_PAUSE_MS
+                ours, [body], seconds=options.seconds + 1, connections=1, pause_ms=_PAUSE_MS
             )
             # These answers change, so their length cannot tell whether they were right.
             if await ours.errors_sent() != errors:

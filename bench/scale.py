@@ -15,7 +15,7 @@ from gateway.demo import FleetSize
 from gateway.demo.standalone import generate
 
 _SYNC_SECONDS, _MEGABYTES, _EVENTS_A_SECOND, _STALL_MS = 20, 400, 5_000, 100
-_BACKLOG = 30_000
+_BACKLOG = 20_000
 _BEHIND_SECONDS = 1
 # A small fleet has some of its pods in child clusters.
 _LEAST_SYNCED = 0.8

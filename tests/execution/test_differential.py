@@ -53,6 +53,9 @@ async def fleet_without(outages):
     async with simulated_upstreams(FleetSize.of(30, pods=240)) as upstreams:
         async with running_gateway(upstreams.settings) as healthy:
             samples = await input_samples(healthy)
+        # A bookmark or a new watch would move `observedAt` between two runs of one operation.
+        for api_server in upstreams.kubernetes.values():
+            api_server.bookmark_seconds = api_server.proxy_watch_seconds = 7200
         for name in outages:
             await upstreams.simulators[name].stop()
         async with running_gateway(upstreams.settings | STILL) as gateway:
