@@ -92,6 +92,20 @@ class Context:
         sources = [each.source_of(kind) for each in map(self.snapshot, clusters) if each]
         return [source for source in sources if source.state is not _FRESH]
 
+    def unlisted_children(self, *limits: Iterable[str] | None) -> list[Source]:
+        """The failed lists of hubs whose children may be among the clusters in these limits."""
+        hubs = self.fleet.children.hubs
+        if not hubs or any(ids is not None and self.clusters.keys() >= set(ids) for ids in limits):
+            return []
+        failed = []
+        for hub in hubs:
+            snapshot = self.snapshot(hub) if hub.id in self.clusters else None
+            # A hub that is down altogether is named already.
+            if snapshot and snapshot.nodes is not None and snapshot.managed_objects is None:
+                failed.append(source := snapshot.source_of(_CLUSTERNET))
+                self.note(source)
+        return failed
+
     def snapshot(self, cluster: Cluster) -> Snapshot | None:
         snapshot = self._snapshots.get(cluster.id)
         if snapshot is None and cluster.mirror:

@@ -178,6 +178,8 @@ def finder(kind: Kind, join: Join) -> Callable[[Context, Sequence[str]], Awaitab
         except ValueError:
             parsed = [_reference_or_error(kind, text) for text in ids]
             valid = [one for one in parsed if type(one) is Reference]
+        if kind in ("node", "pod", "reservation"):
+            context.unlisted_children(map(attrgetter("cluster_id"), valid))
         found: Column = await join(context, valid) if is_async else join(context, valid)
         if valid is parsed:
             return found

@@ -13,10 +13,12 @@ _id = attrgetter("id")
 
 
 async def every(context: Context) -> list[Cluster]:
+    context.unlisted_children()
     return sorted(context.clusters.values(), key=_id)
 
 
 async def find(context: Context, ids: Sequence[str]) -> Column:
+    context.unlisted_children(ids)
     return list(map(context.clusters.get, ids))
 
 

@@ -131,6 +131,8 @@ async def page(
     found = [each for part in await together(jobs) for each in part if each.kind in wanted]
     scopes = {*(cluster.id for cluster in chosen), *orchestrators}
     sources = {kind for _, _, read in searches for kind in read}
+    if context.unlisted_children(clusters):
+        sources.add(SourceKind.CLUSTERNET)
     return window.page(sorted(found, key=attrgetter("id")), context.degraded_among(scopes, sources))
 
 

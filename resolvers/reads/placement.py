@@ -101,7 +101,8 @@ async def report(context: Context, input: Question) -> Report:
             options.append(Option(cluster, job, nodes, selection))
     options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
     fits = any(each.fits for each in options)
-    is_certain = fits or len(options) == len(selection.clusters)
+    is_complete = len(options) == len(selection.clusters) and not selection.unlisted_children()
+    is_certain = fits or is_complete
     return Report(fits if is_certain else None, options, selection.degraded())
 
 

@@ -69,7 +69,8 @@ class PodSelection:
 
     def degraded(self) -> list[Source]:
         ids = {cluster.id for cluster in self._clusters}
-        return self._context.degraded_among(ids, [SourceKind.KUBERNETES])
+        unlisted = self._context.unlisted_children(self._wanted.clusters, self._nodes)
+        return self._context.degraded_among(ids, [SourceKind.KUBERNETES]) + unlisted
 
     def _tests(self, cluster: Cluster) -> Iterator[Callable[[Pod], bool]]:
         wanted = self._wanted

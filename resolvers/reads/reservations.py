@@ -62,6 +62,7 @@ async def matching(
 
     found = await across(clusters, read, fetches=by_class)
     degraded = context.degraded_mirrors(clusters, SourceKind.KOORDINATOR)
+    degraded += context.unlisted_children(wanted.clusters, nodes)
     if by_class:
         degraded += context.degraded_among({each.id for each in clusters}, [SourceKind.KUBEBLOCKS])
     return found, degraded

@@ -30,7 +30,8 @@ class NodeSelection:
         self._names = names = names_by_cluster("node", wanted.ids, f"{argument}.ids")
         self._pools = names_by_cluster("pool", wanted.pools, f"{argument}.pools")
         self._groups = names_by_cluster("group", wanted.node_groups, f"{argument}.nodeGroups")
-        self.clusters = clusters_in(context, wanted.clusters, names, self._pools, self._groups)
+        self._limits = wanted.clusters, names, self._pools, self._groups
+        self.clusters = clusters_in(context, *self._limits)
         self.own_tests = [] if wanted is _EVERY_NODE else own_tests(wanted)
         self.kinds = {SourceKind.KUBERNETES, SourceKind.KOORDINATOR}
         if self._pools is not None or wanted.in_any_pool is not None:
@@ -67,14 +68,19 @@ class NodeSelection:
             *self.own_tests,
         ]
 
+    def unlisted_children(self) -> list[Source]:
+        return self._context.unlisted_children(*self._limits)
+
     def degraded(self, clusters: Iterable[Cluster] | None = None) -> list[Source]:
+        unlisted = self.unlisted_children() if clusters is None else []
         if not self._context.degraded_sources:
             return []
         ids = {cluster.id for cluster in (self.clusters if clusters is None else clusters)}
         sources = self._context.degraded_among(ids, self.kinds)
         # Without nodes, reservations were not used here, even if another field has read them.
         lost = {s.scope for s in sources if s.kind is SourceKind.KUBERNETES and not s.has_data}
-        return [s for s in sources if s.kind is not SourceKind.KOORDINATOR or s.scope not in lost]
+        used = [s for s in sources if s.kind is not SourceKind.KOORDINATOR or s.scope not in lost]
+        return used + unlisted
 
     async def _pool_tests(self, cluster: Cluster) -> list[NodeTest]:
         if SourceKind.POOLS not in self.kinds:
