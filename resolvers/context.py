@@ -124,6 +124,11 @@ class Context:
         snapshot = self.with_nodes(cluster)
         return snapshot.nodes if snapshot else None
 
+    def nodes_at_hand(self, cluster: Cluster) -> Mapping[str, Node]:
+        """Empty while unknown, for answers that nodes only refine."""
+        snapshot = self.snapshot(cluster)
+        return (snapshot and snapshot.nodes) or {}
+
     def pods(self, cluster: Cluster) -> Frozen[Pod] | None:
         """None also for saved files that hold no pod."""
         snapshot = self.snapshot(cluster)

@@ -88,7 +88,8 @@ class Queries:
     )
     usage: UsageReport | None = root(
         reports.usage,
-        "Who holds resources: requests of bound, unfinished pods by group.",
+        "Who holds resources: requests of bound, unfinished pods by group. Null for saved files"
+        " that hold no pod.",
         filter=POD_FILTER,
         group_by=Argument(
             list[UsageDimension], "The keys of the groups.", (UsageDimension.NAMESPACE,)

@@ -16,7 +16,7 @@ from resolvers.fleet.gpu import (
 )
 from resolvers.fleet.metadata import Toleration
 from resolvers.fleet.pod import Pod
-from resolvers.fleet.quantity import to_amount
+from resolvers.fleet.quantity import ONE, to_amount
 from resolvers.fleet.resources import Amounts
 from resolvers.fleet.selector import Selector, is_label_key
 
@@ -128,6 +128,10 @@ def _with_cards_apart(amounts: Amounts, **rest: object) -> Demand:
 
 def _amount(resource: str, billionths: int, *field: str) -> int:
     amount = to_amount(resource, billionths)
+    if billionths % ONE and resource == "memory" and amount < 2**10:
+        raise Invalid("that is a few bytes at most; for mebibytes write 512Mi, not 512m", *field)
+    if billionths % ONE and "/" in resource and not resource.endswith("memory"):
+        raise Invalid(f"{resource} comes in whole units; give a number such as 1", *field)
     if amount > (_MOST_CORES * 1000 if resource == "cpu" else _LARGEST_AMOUNT):
         example = "8 or 500m" if resource == "cpu" else "64Gi"
         raise Invalid(f"no machine has so much; give an amount such as {example}", *field)
@@ -152,7 +156,8 @@ def _gpus(requests: Requests) -> int:
     least = int(is_share or resource is not None)
     if not least <= gpus <= _MOST_GPUS:
         raise Invalid(f"give a number of cards from {least} to {_MOST_GPUS}, such as 8", "gpus")
-    if resource is not None and not (is_label_key(resource) and "/" in resource):
+    is_countable = resource and is_label_key(resource) and "/" in resource
+    if resource is not None and (not is_countable or resource in HAMI_RESOURCES):
         raise Invalid(f"give a resource name such as {NVIDIA_GPU}", "gpuResource")
     if is_share and resource not in (None, NVIDIA_GPU):
         raise Invalid(f"HAMi's shares are of {NVIDIA_GPU}; leave it out", "gpuResource")

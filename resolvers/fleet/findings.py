@@ -24,6 +24,7 @@ _LEAST_BESIDE_CARDS = {"cpu": 1000, "memory": 2**30, "pods": 1}
 _RESOURCE_WORDS = {"cpu": "CPU is", "memory": "memory is", "pods": "pod slots are"}
 # Koordinator answers within seconds.
 _LONGEST_WAIT = timedelta(minutes=5)
+_MOST_NAMES = 10
 
 
 class FindingKind(Enum):
@@ -149,7 +150,7 @@ def _stranded(node: Node) -> Iterator[_Trouble]:
 def of_pools(pools: PoolList, nodes: Mapping[str, Node] | None) -> Iterator[Finding]:
     for pool in pools.pools:
         gone = [name for name in pool.member_names if nodes is not None and name not in nodes]
-        parts = [f"{', '.join(gone[:10])} not in Kubernetes"] if gone else []
+        parts = [f"{_some_of(gone)} not in Kubernetes"] if gone else []
         parts += [f"{pool.hidden_count} that the backend no longer lists"] * bool(pool.hidden_count)
         if parts:
             message = (
@@ -161,6 +162,11 @@ def of_pools(pools: PoolList, nodes: Mapping[str, Node] | None) -> Iterator[Find
     for name, among in pools.by_node.items():
         if len(among) > 1:
             yield _in_several(name, among, (nodes or {}).get(name))
+
+
+def _some_of(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def _in_several(name: str, pools: tuple[Pool, ...], node: Node | None) -> Finding:

@@ -1,6 +1,6 @@
 """Pods. There can be so many that a search through them has to pause."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from operator import attrgetter
@@ -10,6 +10,7 @@ from resolvers.cluster import Cluster
 from resolvers.context import Context
 from resolvers.errors import UpstreamUnavailable
 from resolvers.fleet.ledger import on_node
+from resolvers.fleet.node import Node
 from resolvers.fleet.pod import Pod
 from resolvers.fleet.selector import Selector
 from resolvers.fleet.source import Source, SourceKind
@@ -67,6 +68,12 @@ class PodSelection:
                     pods = list(filter(test, pods))
                 yield cluster, pods
 
+    @property
+    def is_untold(self) -> bool:
+        """There are only saved files that hold no pod, which no degraded source would show."""
+        snapshots = [each for each in map(self._context.snapshot, self._clusters) if each]
+        return bool(snapshots) and all(s.pods is None for s in snapshots) and not self.degraded()
+
     def degraded(self) -> list[Source]:
         ids = {cluster.id for cluster in self._clusters}
         unlisted = self._context.unlisted_children(self._wanted.clusters, self._nodes)
@@ -111,8 +118,7 @@ find = finder("pod", lookup(Context.pods, "id"))
 
 @per_cluster
 def requests(context: Context, cluster: Cluster, pods: Column) -> Column:
-    snapshot = context.snapshot(cluster)
-    nodes = (snapshot and snapshot.nodes) or {}
+    nodes: Mapping[Any, Node] = context.nodes_at_hand(cluster)
     return [on_node(pod.amounts, nodes.get(pod.node_name), pod.shares) for pod in pods]
 
 

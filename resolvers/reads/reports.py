@@ -20,6 +20,7 @@ from resolvers.fleet.grouping import (
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_filter import NodeFilter
 from resolvers.fleet.resources import Capacity, add_capacities
+from resolvers.fleet.selector import is_label_key
 from resolvers.fleet.source import Source, SourceKind
 from resolvers.joins import across
 from resolvers.reads.memberships import match_of, pools_by_node
@@ -81,16 +82,19 @@ async def usage(
     filter: PodFilter | None = None,
     group_by: Sequence[UsageDimension] = (UsageDimension.NAMESPACE,),
     label: str | None = None,
-) -> UsageReport:
+) -> UsageReport | None:
     if (UsageDimension.LABEL in group_by) != bool(label):
         raise BadUserInput(
             "Argument 'label': it goes together with LABEL in groupBy,"
             ' as in groupBy: [LABEL], label: "team".'
         )
+    if label and not is_label_key(label):
+        raise BadUserInput("Argument 'label': give a label's key alone, such as team.")
     selection, tally = PodSelection(context, filter), UsageTally(group_by, label)
     async for cluster, pods in selection.slices():
-        snapshot = context.snapshot(cluster)
-        tally.add(pods, (snapshot and snapshot.nodes) or {})
+        tally.add(pods, context.nodes_at_hand(cluster))
+    if selection.is_untold:
+        return None
     groups = []
     for count, key in enumerate(tally.keys(), 1):
         groups.append(tally.group(key))

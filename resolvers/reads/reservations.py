@@ -80,7 +80,7 @@ def _tests(
     if moment := wanted.expires_before:
         yield lambda each: each.expires_at and each.expires_at < moment
     if wanted.idle is not None:
-        known = _nodes_if_known(context, cluster)
+        known = context.nodes_at_hand(cluster)
         yield lambda each: is_idle(each, known.get(each.node_name or "")) is wanted.idle
 
 
@@ -93,17 +93,12 @@ async def page(context: Context, filter: ReservationFilter | None = None, **pagi
 find = finder("reservation", lookup(Context.reservations, "name"))
 
 
-def _nodes_if_known(context: Context, cluster: Cluster) -> Mapping[str, Node]:
-    snapshot = context.snapshot(cluster)
-    return (snapshot and snapshot.nodes) or {}
-
-
 def amounts(part: str) -> Join:
     """One of a reservation's amounts, with its cards counted as its node hands them out."""
     part_of = attrgetter(part)
 
     def join(context: Context, cluster: Cluster, reservations: Column) -> Column:
-        nodes = _nodes_if_known(context, cluster)
+        nodes = context.nodes_at_hand(cluster)
         parts = list(map(part_of, reservations))
         for index, resources in enumerate(parts):
             if resources is not None and resources.gpu != 0.0:
@@ -126,7 +121,7 @@ def _recounted(resources: Resources, node: Node | None) -> Resources:
 def pods(context: Context, cluster: Cluster, reservations: Column) -> Column | None:
     if context.pods(cluster) is None:
         return None
-    nodes = _nodes_if_known(context, cluster)
+    nodes = context.nodes_at_hand(cluster)
     return [consumers(each, nodes.get(each.node_name)) for each in reservations]
 
 

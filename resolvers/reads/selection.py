@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from resolvers.cluster import Cluster
 from resolvers.context import Context
 from resolvers.errors import BadUserInput
+from resolvers.fleet.gpu import MIB
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_filter import NodeFilter, NodeTest, own_tests
+from resolvers.fleet.quantity import ONE
 from resolvers.fleet.source import Source, SourceKind
 from resolvers.joins import across, clusters_in, names_by_cluster
 from resolvers.reads.memberships import match_of, pools_of
@@ -22,10 +24,7 @@ class NodeSelection:
     ) -> None:
         self._context = context
         self.wanted = wanted = wanted or _EVERY_NODE
-        if (wanted.min_free_whole_gpus or 0) < 0:
-            raise BadUserInput(
-                f"Argument '{argument}.minFreeWholeGpus': give 0 or more, such as 8."
-            )
+        _check_amounts(wanted, argument)
         names_by_cluster("node", wanted.exclude_ids, f"{argument}.excludeIds")
         self._names = names = names_by_cluster("node", wanted.ids, f"{argument}.ids")
         self._pools = names_by_cluster("pool", wanted.pools, f"{argument}.pools")
@@ -102,6 +101,16 @@ class NodeSelection:
         members = match.members.nodes_by_group if match else {}
         groups = self._groups[cluster.id]
         return [_named({name for group in groups for name in members.get(group, ())})]
+
+
+def _check_amounts(wanted: NodeFilter, argument: str) -> None:
+    if (wanted.min_free_whole_gpus or 0) < 0:
+        raise BadUserInput(f"Argument '{argument}.minFreeWholeGpus': give 0 or more, such as 8.")
+    # A bare 80 is 80 bytes, which every card has.
+    if 0 < (wanted.min_gpu_memory or 0) < MIB * ONE:
+        raise BadUserInput(
+            f"Argument '{argument}.minGpuMemory': give at least 1Mi, with its unit, such as 80G."
+        )
 
 
 def _named(names: set[str]) -> NodeTest:

@@ -1,5 +1,7 @@
 """Capacity and usage by group."""
 
+import pytest
+
 from gateway.demo import simulated_upstreams
 from gateway.demo.objects import node, pod
 from tests.support.gateway import running_gateway
@@ -109,3 +111,9 @@ async def test_a_cluster_is_left_out_when_its_grouping_cannot_be_read():
     assert {group["cluster"]["id"] for group in by_pool["groups"]} == {"prod"}
     assert by_pool["degradedSources"] == [{"id": "source:research/pools"}]
     assert (len(plain["groups"]), plain["degradedSources"]) == (2, [])
+
+
+@pytest.mark.parametrize(("pods_known", "expected"), [(True, {"groups": []}), (False, None)])
+async def test_usage_is_null_and_not_empty_for_a_file_without_pods(pods_known, expected):
+    async with saved_fleet(node("n"), pods_known=pods_known) as gateway:
+        assert await gateway.data("{ usage { groups { podCount } } }") == {"usage": expected}
