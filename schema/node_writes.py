@@ -15,9 +15,7 @@ _Node = Annotated[strawberry.ID, strawberry.argument(description="The node.")]
 
 @strawberry.type(description="The outcome of a write to a node.")
 class NodePayload(Payload):
-    @strawberry.field(
-        description="The node as it is now, or in a dry run as it would be. Null on failure."
-    )
+    @strawberry.field(description="The node as it is now. Null on failure.")
     @staticmethod
     async def node(
         outcome: strawberry.Parent[Outcome], info: strawberry.Info

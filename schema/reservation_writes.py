@@ -22,7 +22,7 @@ _Reservation = Annotated[strawberry.ID, strawberry.argument(description="The res
 @strawberry.type(description="The outcome of a write to a reservation.")
 class ReservationPayload(Payload):
     @strawberry.field(
-        description="It as it is now, or in a dry run as it would be. Null on failure, or if gone."
+        description="As it is now. Null on failure, if it is gone, and for a dry run of a create."
     )
     @staticmethod
     async def reservation(
@@ -35,7 +35,7 @@ class ReservationPayload(Payload):
 class CapacityReservePayload(Payload):
     @strawberry.field(
         description=(
-            "One for each replica, as it is now or in a dry run would be. Empty on failure, but"
+            "One for each replica, as it is now. Empty in a dry run, and on failure, except"
             " for those that could not be removed after OUTCOME_UNKNOWN."
         )
     )
@@ -43,7 +43,7 @@ class CapacityReservePayload(Payload):
     async def reservations(
         outcome: strawberry.Parent[Outcome], info: strawberry.Info
     ) -> list[Reservation]:
-        return [each for each in outcome.preview or await find(info.context, outcome.ids) if each]
+        return [each for each in await find(info.context, outcome.ids) if each]
 
     @strawberry.field(
         description=(

@@ -40,7 +40,9 @@ class UserError:
 @strawberry.input(description="What every mutation accepts.")
 class WriteOptions:
     dry_run: bool = strawberry.field(
-        default=False, description="Make every check, and change nothing."
+        default=False,
+        description="Make every check, and change nothing. The payload holds the"
+        " unchanged object, or none for a create or delete.",
     )
     idempotency_key: str | None = strawberry.field(
         default=None,
@@ -64,7 +66,7 @@ class Payload:
 
 @strawberry.type(description="The outcome of a deletion.")
 class DeletePayload(Payload):
-    @strawberry.field(description="What was deleted, or would be in a dry run. Null on failure.")
+    @strawberry.field(description="What was deleted. Null on failure, and in a dry run.")
     @staticmethod
     def deleted_id(outcome: strawberry.Parent[Outcome]) -> strawberry.ID | None:
         return strawberry.ID(outcome.ids[0]) if outcome.ids else None
@@ -76,8 +78,8 @@ async def written(
     find: Callable[[Context, Any], Sequence[Any] | Awaitable[Sequence[Any]]],
 ) -> Any:
     """The object of a payload as it is now. `find` looks up records by id."""
-    if outcome.preview is not None or not outcome.ids:
-        return outcome.preview
+    if not outcome.ids:
+        return None
     found = find(info.context, outcome.ids[:1])
     [record] = await found if inspect.isawaitable(found) else found
     if isinstance(record, Exception):
@@ -106,7 +108,8 @@ def mutation(
             given = spelled(info._raw_info.parent_type.fields[info.field_name].args, arguments)
             request = Request(declaration, target_id, given, **vars(options or _DEFAULT))
             outcome = await attempt(info.context, request, lambda write: work(write, **arguments))
-            return replace(outcome, arguments=arguments)
+            is_unmade = request.dry_run and (declaration.creates or payload is DeletePayload)
+            return replace(outcome, ids=() if is_unmade else outcome.ids, arguments=arguments)
 
         _expose(resolve, work, payload)
         declared: StrawberryField = strawberry.field(

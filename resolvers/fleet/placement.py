@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from resolvers.fleet.demand import Demand
 from resolvers.fleet.fit import Fit, Obstacle, RejectionReason
+from resolvers.fleet.gpu import LARGEST_INT
 from resolvers.fleet.node import Node
 
 _NEAREST = 5
-_LARGEST_INT = 2**31 - 1
 _REASONS = list(RejectionReason)
 
 
@@ -53,7 +53,7 @@ class Placement:
         self._try(nodes)
         domains = sorted(self.room_by_domain, key=lambda d: (-self.room_by_domain[d], d))
         self.topology_value = domains[0] if domains else None
-        self.max_replicas = min(self.room_by_domain[self.topology_value], _LARGEST_INT)
+        self.max_replicas = min(self.room_by_domain[self.topology_value], LARGEST_INT)
         self.fits = self.max_replicas >= job.replicas
         if job.topology_key:
             self._keep_to_domain(job.topology_key)

@@ -7,6 +7,8 @@ from math import fsum
 
 from msgspec import Struct
 
+from resolvers.fleet.gpu import LARGEST_INT
+
 # By resource name, in the scheduler's count: millicores for CPU, else bytes or units.
 # They are shared between records, so nothing changes one in place.
 Amounts = dict[str, int]
@@ -59,7 +61,9 @@ class Resources(Struct, frozen=True, gc=False):
     def of(cls, amounts: Amounts, gpu: float | None) -> "Resources":
         get = amounts.get
         cores, storage = get("cpu", 0) / 1000, get("ephemeral-storage", 0)
-        return cls(amounts, gpu, cores, get("memory", 0), storage, get("pods", 0))
+        if (pods := get("pods", 0)) > LARGEST_INT:  # A simulated node offers a million slots.
+            pods = LARGEST_INT
+        return cls(amounts, gpu, cores, get("memory", 0), storage, pods)
 
     def amount(self, name: str) -> float:
         return shown_amount(name, self.amounts.get(name, 0))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from resolvers.fleet.fit import RejectionReason
+from resolvers.fleet.gpu import is_gpu_resource
 from resolvers.fleet.ledger import settle
 from resolvers.fleet.metadata import blocking_taints
 from resolvers.fleet.node import Node
@@ -48,6 +49,25 @@ def new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]
         running = [pod for pod in daemons if _would_run_on(pod, model)]
     # A share names a card of the node that it came from.
     return settle(model, tuple(replace(pod, shares=()) for pod in running), ())
+
+
+def with_gpus_of(example: Node, template: Node) -> Node:
+    """A provider knows nothing of GPU labels and sharing, which are set up after a node joins."""
+    is_alike = template.instance_type in (None, example.instance_type)
+    is_news = example.capacity.allocatable.gpu and example.gpu_layout != template.gpu_layout
+    if not (is_alike and is_news):
+        return template
+    labels = {key: text for key, text in example.labels.items() if is_gpu_resource(key)}
+    gone = dict.fromkeys(filter(is_gpu_resource, template.total), 0)
+    gpus = gone | {name: n for name, n in example.total.items() if is_gpu_resource(name)}
+    joined = replace(
+        template,
+        labels=labels | template.labels,
+        total=template.total | gpus,
+        allocatable=template.allocatable | gpus,
+        gpu_layout=example.gpu_layout,
+    )
+    return settle(joined, (), ())
 
 
 def _would_run_on(pod: Pod, node: Node) -> bool:

@@ -189,9 +189,11 @@ async def _nodes_needed(
     for group, template in zip(groups, templates, strict=True):
         await context.pause()
         model = template.node if isinstance(template, NodeTemplate) else None
+        if (example := examples.get(group.name)) and model:
+            model = scale_up.with_gpus_of(example, model)
         if model and scale_up.is_too_small(option, model):
             continue
-        node = scale_up.new_node(model, examples.get(group.name), snapshot.daemon_pods)
+        node = scale_up.new_node(model, example, snapshot.daemon_pods)
         if node and passing([replace(node, id="")], option.selection.own_tests):
             needed[group] = scale_up.nodes_needed(option, node)
     return {group: count for group, count in needed.items() if count}

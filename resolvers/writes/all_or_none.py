@@ -30,8 +30,7 @@ async def create_all(
 
     made, failures = await _in_batches(create, list(specs), stop_if=any)
     if not failures:
-        preview = [each.record for each in made.values()] if write.dry_run else None
-        return Outcome(_ids(write, list(made)), preview=preview)
+        return Outcome(_ids(write, list(made)))
     if not write.touched:
         raise next(iter(failures.values()))
     # When a whole batch fails the API server is gone, and each further one would only time out.

@@ -35,8 +35,6 @@ class Outcome(Struct, frozen=True):
 
     ids: tuple[str, ...] = ()
     user_errors: tuple[UserError, ...] = ()
-    # What no id can find, such as the object that a dry run would create. Not kept for a replay.
-    preview: Any = None
     # JSON that a payload is made from besides. Kept for a replay, so it is a stored format.
     details: Any = None
     # The mutation's own, for its payload.

@@ -54,28 +54,24 @@ async def create(write: Write, new: NewReservation) -> Outcome:
     made = await objects.create({"name": new.name, "labels": labels}, spec | {"template": template})
     if made is None:
         raise name_taken(write, new.name, "name")
-    made_id = make_id("reservation", write.scope, new.name)
-    return Outcome((made_id,), preview=made.record if write.dry_run else None)
+    return Outcome.of(make_id("reservation", write.scope, new.name))
 
 
 async def update(write: Write, changes: Changes) -> Outcome:
-    objects, revisions = reservations_of(write), []
+    objects = reservations_of(write)
     with within("changes"):
         _spec_changes(changes, datetime.now(UTC))
 
     def spec_for(stored: Stored[Reservation]) -> Json:
-        revisions.append(_revision(stored))
-        write.check_revision(revisions[-1])
+        write.check_revision(_revision(stored))
         _check_not_ended(write, stored)
         with within("changes"):
             created_at = datetime.fromisoformat(stored.body["metadata"]["creationTimestamp"])
             _check_time_is_left(changes.ttl, created_at)
             return _spec_changes(changes, created_at)
 
-    record = (await objects.change(spec_for)).record
-    # With the revision that it still has, which the real write can then expect.
-    preview = replace(record, revision=revisions[-1]) if record and write.dry_run else None
-    return Outcome((write.id,), preview=preview)
+    await objects.change(spec_for)
+    return Outcome.of(write.id)
 
 
 async def delete(write: Write) -> Outcome:

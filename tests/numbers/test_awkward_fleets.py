@@ -127,9 +127,10 @@ async def test_a_node_that_cannot_be_settled_costs_only_itself(monkeypatch, capl
         return 1 / 0 if each.name == "bad" else ledger.settle(each, *rest)
 
     monkeypatch.setattr(inventory, "settle", settle)
-    query = "{ capacity { nodeCount overall { free { gpu } } } }"
+    query = "{ capacity { nodeCount overall { free { gpu } } } findings { items { kind } } }"
     data = await answer(query, node("bad", gpus=8), node("good", gpus=4))
     assert data["capacity"] == {"nodeCount": 1, "overall": {"free": {"gpu": 4}}}
+    assert data["findings"]["items"] == [{"kind": "MALFORMED_RECORD"}]
     assert "left out node 'bad' of c" in caplog.text
 
 
@@ -138,3 +139,9 @@ async def test_a_malformed_record_keeps_its_findings_id_when_another_is_mended()
     query = "{ findings { items { id message } } }"
     [alone] = (await answer(query, b))["findings"]["items"]
     assert alone in (await answer(query, a, b))["findings"]["items"]
+
+
+async def test_more_pod_slots_than_an_int_holds_fail_no_sum():
+    query = '{ capacity { overall { total { pods amount(name: "pods") } } } }'
+    data = await answer(query, *[node(name, resources={"pods": "2G"}) for name in "ab"])
+    assert data["capacity"]["overall"]["total"] == {"pods": LARGEST_INT, "amount": 4e9}

@@ -6,6 +6,7 @@ from gateway.demo.autoscaler import AutoscalerSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod, taint
 from tests.support.gateway import running_gateway
+from tests.support.saved_fleet import hami_node_annotations
 
 SCALE_UP = """query($input: PlacementInput!) { placement(input: $input) { options { scaleUp {
   nodeGroup { name } nodesToAdd nodesComing withinMaxSize hourlyPrice } } } }"""
@@ -109,3 +110,12 @@ async def test_new_nodes_must_pass_the_filter_and_share_the_topology(tmp_path):
         ]
         assert [each[:2] for each in await ask(**job, nodes={"zones": ["b"]})] == [("in-b", 3)]
         assert await ask(**job, sameTopology="kubernetes.io/hostname") == []
+
+
+async def test_a_template_is_given_the_gpu_labels_and_sharing_of_its_live_nodes(tmp_path):
+    labels = {"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"}
+    live = machine("live", gpus=20, labels=labels, annotations=hami_node_annotations(2))
+    async with site(tmp_path, [live]) as (provider, ask):
+        provider.cloud.add_group("g", nodes=[live], template=machine("t", gpus=2))
+        job = {"replicas": 12, "requests": {"gpuMemory": "40Gi"}, "nodes": {"gpuModels": ["A100"]}}
+        assert await ask(**job) == [("g", 2, 0, True, None)]

@@ -164,7 +164,7 @@ async def test_a_dry_run_shows_the_pool_unchanged(site, gateway):
     created, *edited, deleted = payloads
     assert created == {"pool": None, "userErrors": []}
     assert ["".join(member_names(payload)) for payload in edited] == ["abc"] * 3 + ["d", "abc"]
-    assert deleted == {"deletedId": TRAINING, "userErrors": []}
+    assert deleted == {"deletedId": None, "userErrors": []}
     assert (site.writes, site.backend.stored()) == ({}, SEEDED)
 
 

@@ -63,7 +63,8 @@ async def test_what_does_not_fit_whole_is_not_reserved_in_part(cluster, gateway)
 
 async def test_topology_and_node_filters_hold(gateway):
     payload = await succeed(gateway, reserve(2, sameTopology=ZONE), dryRun=True)
-    assert (set(pinned(payload).values()), payload["placement"]["topologyValue"]) == ({"a"}, "one")
+    assert payload["placement"]["assignments"] == [{"node": {"name": "a"}, "replicas": 2}]
+    assert payload["placement"]["topologyValue"] == "one"
     assert refusals(await mutate(gateway, reserve(3, sameTopology=ZONE))) == NO_ROOM
     assert refusals(await mutate(gateway, reserve(2, nodes={"zones": ["two"]}))) == NO_ROOM
 

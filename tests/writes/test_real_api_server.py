@@ -11,7 +11,6 @@ from resolvers.fleet.duration import SECOND, parse_duration
 from tests.support.gateway import eventually, running_gateway
 from tests.support.writes import (
     EVERY_CALL,
-    HELD,
     ZONE,
     cordon,
     create,
@@ -129,7 +128,7 @@ async def test_an_expiry_in_five_days_is_not_capped_at_one(gateway, kubectl_get)
     assert "expires" not in kubectl_get("reservation", "held")["spec"]
 
 
-async def test_dry_runs_show_the_result_and_change_nothing(gateway, kubectl_get):
+async def test_dry_runs_show_what_is_unchanged(gateway, kubectl_get):
     before = kubectl_get("nodes,reservations")
     made, changed, deleted, reserved, cordoned, uncordoned = [
         await succeed(gateway, call, dryRun=True) for call in EVERY_CALL
@@ -137,12 +136,10 @@ async def test_dry_runs_show_the_result_and_change_nothing(gateway, kubectl_get)
     assert kubectl_get("nodes,reservations") == before
     assert await reservation_names(gateway) == ["held"]
 
-    assert (made["reservation"]["name"], made["reservation"]["ttl"]) == ("new", "24h0m0s")
-    assert deleted["deletedId"] == HELD
-    assert [each["name"] for each in reserved["reservations"]] == ["job-0", "job-1"]
-    assert cordoned["node"]["capacity"] == {"free": {"gpu": 0}}
-    assert uncordoned["node"]["capacity"] == {"free": {"gpu": 8}}
-    assert changed["reservation"]["ttl"] == "48h0m0s"
+    assert (made["reservation"], deleted["deletedId"], reserved["reservations"]) == (None, None, [])
+    assert reserved["placement"]["fits"]
+    assert (cordoned["node"]["schedulable"], uncordoned["node"]["schedulable"]) == (True, False)
+    assert changed["reservation"]["ttl"] == "24h0m0s"
     await succeed(gateway, update(ttl="48h"), expectedRevision=changed["reservation"]["revision"])
 
 

@@ -33,7 +33,7 @@ async def test_writes_on_a_replica_that_was_restored_from_a_checkpoint(cluster, 
             refused = await send(gateway, second, idempotencyKey="second", dryRun=dry_run)
             assert codes(refused) == ["UPSTREAM_UNAVAILABLE"]
             response = await send(gateway, cordon("node:prod/b"), dryRun=dry_run)
-            assert response["data"]["nodeCordon"]["node"]["schedulable"] is False
+            assert response["data"]["nodeCordon"]["node"]["schedulable"] is dry_run
             [source] = response["extensions"]["degradedSources"]
             assert source["id"] == "source:prod/kubernetes"
         cluster.fault = None

@@ -156,7 +156,8 @@ class Mirror:
                 f"{table.kind.name} {key}": problem
                 for table in self.tables
                 for key, problem in table.malformed.items()
-            },
+            }
+            | inventory.malformed,
         )
 
     def _if_known(self, table: Table[Any], records: Record) -> Record | None:
