@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from resolvers.cache import Cache
 from resolvers.errors import SettingsError
+from resolvers.fleet.scale_up import NewNodes
 from resolvers.fleet.source import Source
 from resolvers.settings import ClusterSettings
 from resolvers.sources.autoscaler.provider import Provider
@@ -40,6 +41,7 @@ class Cluster:
     pools: PoolBackend | None = None
     autoscaler: Provider | None = None
     kubeblocks: KubeBlocksCloud | None = None
+    new_nodes: NewNodes = field(default_factory=NewNodes)
 
     @classmethod
     def configured(

@@ -131,6 +131,7 @@ class Fit:
 
     def _shortages(self, node: Node, need: Amounts, short: list[tuple[str, int]]) -> list[Obstacle]:
         found: dict[str, Obstacle] = {}
+        held = node.held
         for name, lack in short:
             if name is _SHARES:
                 subject, missing = share_shortage(self._demand, node)
@@ -141,8 +142,12 @@ class Fit:
             elif name is _CARDS:
                 name = (node.gpu_layout.whole_resource if node.gpu_layout else None) or NVIDIA_GPU
                 lack = lack * need[name] // need[_CARDS]
-            held = sum([each.get(name, 0) for each in node.held.values()]) if node.held else 0
-            reason = _RESERVED if held >= lack and name in need else _INSUFFICIENT
+            reason = _INSUFFICIENT
+            if held and name in need:
+                kept = 0
+                for amounts in held.values():
+                    kept += amounts.get(name, 0)
+                reason = _RESERVED if kept >= lack else reason
             found[name] = (reason, name, shown_amount(name, lack))
         return list(found.values())
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -14,7 +15,13 @@ from resolvers.fleet.node import Node
 from resolvers.fleet.node_group import NodeGroup
 from resolvers.fleet.pod import Pod
 from resolvers.fleet.pool import Pool
-from resolvers.fleet.resources import Amounts, Capacity, Resources, add_capacities, add_gpus
+from resolvers.fleet.resources import Amounts, Capacity, Resources, add_gpus
+from resolvers.fleet.sums import add_capacities
+
+# Mapped in C, these read thousands of scattered records much faster than a comprehension does.
+_name, _gpu, _capacity = attrgetter("name"), attrgetter("gpu"), attrgetter("capacity")
+_free_whole_gpus = attrgetter("capacity.free_whole_gpus")
+_NO_POOL: Sequence[Any] = (None,)
 
 
 class CapacityDimension(Enum):
@@ -53,13 +60,13 @@ class CapacityGroup(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def capacity(self) -> Capacity:
-        return add_capacities([node.capacity for node in self.nodes])
+        return add_capacities(list(map(_capacity, self.nodes)))
 
     @property
     def free_gpu_blocks(self) -> list[GpuBlock] | None:
         if self.capacity.free is None:
             return None
-        counts = Counter([node.capacity.free_whole_gpus for node in self.nodes if node.gpu])
+        counts = Counter(map(_free_whole_gpus, filter(_gpu, self.nodes)))
         known = [GpuBlock(gpus, count) for gpus, count in counts.items() if gpus is not None]
         return sorted(known, reverse=True)
 
@@ -110,17 +117,11 @@ def group_capacity(
 def _once_per_pool(
     cluster: Belonging, records: dict[str | None, Pool | NodeGroup]
 ) -> tuple[list[Node], list[str | None]]:
-    nodes: list[Node] = []
-    ids: list[str | None] = []
-    for node in cluster.nodes:
-        if not (pools := cluster.pools.get(node.name)):
-            nodes.append(node)
-            ids.append(None)
-        for pool in pools or ():
-            records[pool.id] = pool
-            nodes.append(node)
-            ids.append(pool.id)
-    return nodes, ids
+    lists = list(map(cluster.pools.get, map(_name, cluster.nodes), repeat(_NO_POOL)))
+    pools = list(chain.from_iterable(lists))
+    ids = [pool.id if pool else None for pool in pools]
+    records.update(zip(ids, pools, strict=True))
+    return list(chain.from_iterable(map(repeat, cluster.nodes, map(len, lists)))), ids
 
 
 def _keys(
@@ -135,7 +136,7 @@ def _keys(
         case CapacityDimension.NODE_GROUP:
             return [group.id if (group := groups.get(node.name)) else None for node in nodes]
         case CapacityDimension.GPU_MODEL:
-            return [node.gpu.model if node.gpu else None for node in nodes]
+            return list(map(getattr, map(_gpu, nodes), repeat("model"), repeat(None)))
     return list(map(attrgetter(_FIELDS[dimension]), nodes))
 
 

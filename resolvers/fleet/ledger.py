@@ -31,6 +31,7 @@ from resolvers.fleet.resources import (
     add_amounts,
     subtract_amounts,
 )
+from resolvers.fleet.sums import node_capacity
 
 _Number = TypeVar("_Number", int, float)
 
@@ -42,7 +43,7 @@ def settle(
     if pods is None or reservations is None:
         names = _sorted_names(frozenset((*node.total, *node.allocatable)))
         parts = [_column(node.total, names), _column(node.allocatable, names)]
-        capacity = Capacity.of(names, parts, _installed_cards(node), None)
+        capacity = node_capacity(names, parts, _installed_cards(node), None)
         gpu = _node_gpu(node, None, None)
         return replace(node, capacity=capacity, gpu=gpu, pods=pods, reservations=reservations)
 
@@ -174,10 +175,10 @@ def _capacity(
     parts = [totals, _column(node.allocatable, names), *balances]
     gpus = _installed_cards(node)
     if use is None:
-        return Capacity.of(names, parts, gpus + [None] * 5, None)
+        return node_capacity(names, parts, gpus + [None] * 5, None)
     cards = _balance(gpus[0] or 0.0, use.requested, use.held, use.room, usable)
     gpus += [abs(round(float(each), NODE_GPU_DIGITS)) for each in cards]
-    return Capacity.of(names, parts, gpus, use.idle_cards if usable else 0)
+    return node_capacity(names, parts, gpus, use.idle_cards if usable else 0)
 
 
 def _node_gpu(

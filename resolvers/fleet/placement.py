@@ -14,6 +14,8 @@ from resolvers.fleet.node import Node
 
 _NEAREST = 5
 _REASONS = list(RejectionReason)
+# By how much is missing, the places of those nodes among the refusers.
+_Misses = dict[float | None, list[int]]
 
 
 class Job(Struct, frozen=True):
@@ -93,22 +95,29 @@ class Placement:
     @property
     def rejections(self) -> list[Rejection]:
         """The reasons that hold for the most nodes come first."""
-        misses = defaultdict(list)
+        # By what is missing, so that only the closest need to be ranked.
+        alike = defaultdict(list)
         for index, (_, obstacles) in enumerate(self._refusers):
-            others = len(obstacles)
-            for reason, subject, missing in obstacles:
-                misses[reason, subject].append((missing or 0, others, index, missing))
+            for obstacle in obstacles:
+                alike[obstacle].append(index)
+        misses: dict[tuple[RejectionReason, str | None], _Misses] = defaultdict(dict)
+        for (reason, subject, missing), indexes in alike.items():
+            misses[reason, subject][missing] = indexes
         rejections = [
-            Rejection(reason, subject, len(found), self._nearest(found))
+            Rejection(reason, subject, sum(map(len, found.values())), self._nearest(found))
             for (reason, subject), found in misses.items()
         ]
         rejections.sort(key=lambda r: (-r.node_count, _REASONS.index(r.reason), r.subject or ""))
         return rejections
 
-    def _nearest(self, misses: list[tuple[float, int, int, float | None]]) -> list[NearMiss]:
+    def _nearest(self, misses: _Misses) -> list[NearMiss]:
         """By how little they lack, and then by how little else is in the way."""
-        closest = heapq.nsmallest(_NEAREST, misses)
-        return [NearMiss(self._refusers[index][0], missing) for _, _, index, missing in closest]
+        nearest: list[NearMiss] = []
+        for missing in heapq.nsmallest(_NEAREST, misses, key=lambda amount: amount or 0):
+            refusers = map(self._refusers.__getitem__, misses[missing])
+            best = heapq.nsmallest(_NEAREST - len(nearest), refusers, key=lambda each: len(each[1]))
+            nearest += [NearMiss(node, missing) for node, _ in best]
+        return nearest
 
 
 def _tightness(taker: tuple[Node, int]) -> tuple[int, int, int, str]:

@@ -1,8 +1,6 @@
 """Amounts of resources, and their sums."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from math import fsum
 
 from msgspec import Struct
@@ -15,7 +13,7 @@ Amounts = dict[str, int]
 
 # One node's fraction of a card keeps enough digits for thirds to add up to a whole in a sum.
 NODE_GPU_DIGITS = 12
-_SUM_GPU_DIGITS = 6
+SUM_GPU_DIGITS = 6
 
 
 def add_amounts(parts: Iterable[Mapping[str, int]]) -> Amounts:
@@ -38,7 +36,7 @@ def shown_amount(name: str, amount: int) -> float:
 
 def add_gpus(parts: Sequence[float | None]) -> float | None:
     """Skips the parts that cannot be told. None when nothing else holds a card."""
-    total = round(fsum(filter(None, parts)), _SUM_GPU_DIGITS)
+    total = round(fsum(filter(None, parts)), SUM_GPU_DIGITS)
     return None if not total and None in parts else total
 
 
@@ -92,10 +90,9 @@ class Capacity(Struct, frozen=True, gc=False):
     unavailable: Resources | None = None
     overcommitted: Resources | None = None
     free_whole_gpus: int | None = None
-    # The same figures laid flat, part after part, so that thousands of nodes add up in C.
+    # Of a single node: its resources' names, and all its figures as `sums` packs them.
     names: tuple[str, ...] = ()
-    flat_amounts: tuple[int, ...] = ()
-    flat_gpus: tuple[float | None, ...] = ()
+    packed: int = 0
 
     @classmethod
     def of(
@@ -104,57 +101,16 @@ class Capacity(Struct, frozen=True, gc=False):
         parts: Sequence[Sequence[int]],
         gpus: Sequence[float | None],
         free_whole_gpus: int | None,
+        packed: int = 0,
     ) -> "Capacity":
         """`parts` and `gpus` follow the order of the fields: the first two, or all seven."""
-        flat: list[int] = []
-        resources = []
-        for part, gpu in zip(parts, gpus, strict=True):
-            flat += part
-            resources.append(Resources.of(dict(zip(names, part, strict=True)), gpu))
+        resources = [
+            Resources.of(dict(zip(names, part, strict=True)), gpu)
+            for part, gpu in zip(parts, gpus, strict=True)
+        ]
         return cls(
             *resources,  # type: ignore[arg-type,misc]
             free_whole_gpus=free_whole_gpus,
             names=names,
-            flat_amounts=tuple(flat),
-            flat_gpus=tuple(gpus),
+            packed=packed,
         )
-
-
-_ALL_PARTS = 7
-
-
-def add_capacities(capacities: Sequence[Capacity]) -> Capacity:
-    """Only total and allocatable are known when any one node's use is not."""
-    gpu_columns = list(zip(*[each.flat_gpus for each in capacities], strict=False))
-    part_count = len(gpu_columns) if capacities else _ALL_PARTS
-    names, parts = _add_flat_amounts(capacities, part_count)
-    gpus = [add_gpus(column) for column in gpu_columns] or [0.0] * part_count
-    free_whole = None
-    # Once some cards are counted, every figure is of those cards, a zero too.
-    if gpus[0] is not None:
-        gpus = [each or 0.0 for each in gpus]
-        if part_count == _ALL_PARTS:
-            free_whole = sum(filter(None, [each.free_whole_gpus for each in capacities]))
-    return Capacity.of(names, parts, gpus, free_whole)
-
-
-def _add_flat_amounts(
-    capacities: Sequence[Capacity], part_count: int
-) -> tuple[tuple[str, ...], list[list[int]]]:
-    alike = defaultdict(list)
-    for each in capacities:
-        alike[each.names].append(each.flat_amounts)
-    names = tuple(sorted(set().union(*alike)))
-    width = len(names)
-    totals = [0] * (width * part_count)
-    for own_names, rows in alike.items():
-        sums = map(sum, zip(*rows, strict=False))
-        for place, amount in zip(_places(own_names, names, part_count), sums, strict=False):
-            totals[place] += amount
-    return names, [totals[part * width : (part + 1) * width] for part in range(part_count)]
-
-
-@lru_cache(maxsize=1024)
-def _places(own: tuple[str, ...], names: tuple[str, ...], part_count: int) -> list[int]:
-    """Where each flat amount of a node goes among those of a sum that has more names."""
-    return [part * len(names) + names.index(name) for part in range(part_count) for name in own]

@@ -1,11 +1,10 @@
 """What a node group would have to add for the replicas that do not fit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from resolvers.fleet.fit import RejectionReason
 from resolvers.fleet.gpu import is_gpu_resource
 from resolvers.fleet.ledger import settle
 from resolvers.fleet.metadata import blocking_taints
@@ -33,16 +32,36 @@ class ScaleUpOption(NamedTuple):
     hourly_price: float | None
 
 
-def new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]) -> Node | None:
+class NewNodes:
+    """Each group's next node, worked out again only when what it rests on has changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[object, Node | None]] = {}
+
+    def of(
+        self, group: str, template: Node | None, example: Node | None, daemons: Sequence[Pod]
+    ) -> Node | None:
+        basis = (template, example or daemons)
+        if (known := self._known.get(group)) is None or known[0] != basis:
+            known = self._known[group] = (basis, _new_node(template, example, daemons))
+        return known[1]
+
+    def keep(self, groups: Iterable[str]) -> None:
+        self._known = {name: self._known[name] for name in groups if name in self._known}
+
+
+def _new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]) -> Node | None:
     """A group's next node, with its DaemonSets running.
 
     A live `example` shows which those are. Without one, they are told from `daemons`, one pod of
     each DaemonSet in the cluster.
     """
+    if template and example:
+        template = _with_gpus_of(example, template)
     if (model := template or example) is None:
         return None
     taints = tuple(each for each in model.taints if not each.key.startswith(_PASSING_TAINTS))
-    model = replace(model, ready=True, schedulable=True, taints=taints)
+    model = replace(model, id="", ready=True, schedulable=True, taints=taints)
     if example is not None:
         running = [pod for pod in example.pods or () if pod.is_daemon or pod.is_static]
     else:
@@ -51,7 +70,7 @@ def new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]
     return settle(model, tuple(replace(pod, shares=()) for pod in running), ())
 
 
-def with_gpus_of(example: Node, template: Node) -> Node:
+def _with_gpus_of(example: Node, template: Node) -> Node:
     """A provider knows nothing of GPU labels and sharing, which are set up after a node joins."""
     is_alike = template.instance_type in (None, example.instance_type)
     is_news = example.capacity.allocatable.gpu and example.gpu_layout != template.gpu_layout
@@ -73,12 +92,6 @@ def with_gpus_of(example: Node, template: Node) -> Node:
 def _would_run_on(pod: Pod, node: Node) -> bool:
     selector, tolerations = pod.constraints.node_selector, pod.constraints.tolerations
     return selector.matches(node.labels) and not blocking_taints(node.taints, tolerations)
-
-
-def is_too_small(placement: Placement, template: Node) -> bool:
-    """Even with nothing on it. Much cheaper to tell than what its DaemonSets leave."""
-    _, obstacles = placement.fit.on(template)
-    return any(reason is RejectionReason.INSUFFICIENT for reason, _, _ in obstacles)
 
 
 def nodes_needed(placement: Placement, node: Node) -> int | None:

@@ -11,9 +11,10 @@ from resolvers.fleet.managed_cluster import ManagedCluster
 from resolvers.fleet.node import Node
 from resolvers.fleet.pod import Pod
 from resolvers.fleet.reservation import Reservation
-from resolvers.fleet.resources import Capacity, add_capacities
+from resolvers.fleet.resources import Capacity
 from resolvers.fleet.sharded import Frozen
 from resolvers.fleet.source import Source, SourceKind
+from resolvers.fleet.sums import add_capacities
 
 
 class Roster:

@@ -93,10 +93,17 @@ async def live_examples(context: Context, cluster: Cluster) -> dict[str, Node]:
         return {}
     examples = {}
     for group, names in match.members.nodes_by_group.items():
-        members = [nodes[name] for name in names if name in nodes]
-        if members:
-            examples[group] = max(members, key=_soundness)
+        flawless = next(filter(_is_flawless, filter(None, map(nodes.get, names))), None)
+        best = flawless or max(filter(None, map(nodes.get, names)), key=_soundness, default=None)
+        if best:
+            examples[group] = best
     return examples
+
+
+def _is_flawless(node: Node) -> bool:
+    """Often true of a group's first node, which saves looking at the others."""
+    layout, offered = node.gpu_layout, node.capacity.allocatable.gpu
+    return layout is not None and node.usable and offered == layout.labelled_count
 
 
 def _soundness(node: Node) -> tuple[float, bool]:

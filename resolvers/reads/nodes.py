@@ -11,8 +11,8 @@ from resolvers.cluster import Cluster
 from resolvers.context import Context
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_filter import NodeFilter
-from resolvers.fleet.resources import add_capacities
 from resolvers.fleet.source import SourceKind
+from resolvers.fleet.sums import add_capacities
 from resolvers.joins import Column, Join, finder, lookup, per_cluster
 from resolvers.paging import BY_ID, Order, Page, Window
 from resolvers.reads import memberships

@@ -181,6 +181,7 @@ async def _nodes_needed(
     # A new node is in no pool, and has no id yet.
     if wanted.pools is not None or wanted.in_any_pool or wanted.ids is not None or not snapshot:
         return {}
+    cluster.new_nodes.keep(group.name for group in groups)
     groups = [g for g in groups if wanted.node_groups is None or g.id in wanted.node_groups]
     templates = await node_groups.template(context, groups)
     await context.pause()
@@ -189,12 +190,10 @@ async def _nodes_needed(
     for group, template in zip(groups, templates, strict=True):
         await context.pause()
         model = template.node if isinstance(template, NodeTemplate) else None
-        if (example := examples.get(group.name)) and model:
-            model = scale_up.with_gpus_of(example, model)
-        if model and scale_up.is_too_small(option, model):
-            continue
-        node = scale_up.new_node(model, example, snapshot.daemon_pods)
-        if node and passing([replace(node, id="")], option.selection.own_tests):
+        node = cluster.new_nodes.of(
+            group.name, model, examples.get(group.name), snapshot.daemon_pods
+        )
+        if node and passing([node], option.selection.own_tests):
             needed[group] = scale_up.nodes_needed(option, node)
     return {group: count for group, count in needed.items() if count}
 

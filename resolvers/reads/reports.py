@@ -19,9 +19,10 @@ from resolvers.fleet.grouping import (
 )
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_filter import NodeFilter
-from resolvers.fleet.resources import Capacity, add_capacities
+from resolvers.fleet.resources import Capacity
 from resolvers.fleet.selector import is_label_key
 from resolvers.fleet.source import Source, SourceKind
+from resolvers.fleet.sums import add_capacities
 from resolvers.joins import across
 from resolvers.reads.memberships import match_of, pools_by_node
 from resolvers.reads.nodes import flatten
