@@ -9,20 +9,29 @@ from gateway.execution.allowance import Allowance
 
 # About 20 ms of encoding.
 MOST_VALUES_AT_ONCE = 250_000
+# In a shorter list one row may be most of the answer.
+FEWEST_ROWS_ENCODED_WHOLE = 16
 
 _encode = json.Encoder().encode
 
 
 async def encode_rows(value: Any, allowance: Allowance) -> Any:
-    """The same answer, in which each struct in a list is already JSON."""
+    """The same answer, in which the rows of long lists are already JSON.
+
+    It works in place, so that rows are freed one by one too.
+    """
     if perf_counter() > allowance.pause_at:
         await allowance.pause()
-    if type(value) is dict:
-        return {key: await encode_rows(each, allowance) for key, each in value.items()}
-    if type(value) in (list, tuple):
-        return [await encode_rows(_encoded(each), allowance) for each in value]
+    if isinstance(value, Struct):
+        for name in value.__struct_fields__:
+            setattr(value, name, await encode_rows(getattr(value, name), allowance))
+    elif type(value) is dict:
+        for key in value:
+            value[key] = await encode_rows(value[key], allowance)
+    elif type(value) in (list, tuple):
+        value = value if type(value) is list else list(value)
+        is_long = len(value) >= FEWEST_ROWS_ENCODED_WHOLE
+        for index, item in enumerate(value):
+            row = Raw(_encode(item)) if is_long and isinstance(item, Struct) else item
+            value[index] = await encode_rows(row, allowance)
     return value
-
-
-def _encoded(item: object) -> object:
-    return Raw(_encode(item)) if isinstance(item, Struct) else item
