@@ -2,17 +2,17 @@
 
 from enum import Enum
 from math import floor
+from typing import Any, NamedTuple
 
 from resolvers.fleet.demand import Demand
 from resolvers.fleet.gpu import (
     NVIDIA_GPU,
-    GpuSharing,
     cards_requested,
 )
 from resolvers.fleet.metadata import Taint, TaintEffect, blocking_taints
 from resolvers.fleet.node import Node
 from resolvers.fleet.reservation import AllocatePolicy, Reservation, ReservationPhase
-from resolvers.fleet.resources import Amounts, shown_amount
+from resolvers.fleet.resources import Amounts
 from resolvers.fleet.share_fit import replicas_by_shares, share_shortage
 
 
@@ -43,6 +43,21 @@ _NOT_READY: Obstacle = (RejectionReason.NOT_READY, None, None)
 _CORDONED: Obstacle = (RejectionReason.CORDONED, None, None)
 
 
+class _Check(NamedTuple):
+    name: str
+    amount: int
+    # The resource that a shortage is told in, its units in one of these, and in one as shown.
+    subject: str
+    weight: int = 1
+    divisor: int = 1
+
+
+class _Need(NamedTuple):
+    amounts: Amounts
+    # Each a _Check, as a plain tuple, which unpacks faster.
+    checks: list[tuple[Any, ...]]
+
+
 class Fit:
     """Tries one demand on settled nodes whose pods are known."""
 
@@ -50,28 +65,39 @@ class Fit:
         self._demand = demand
         self._minds_cordon = bool(blocking_taints([_CORDON], demand.tolerations))
         self._taints: dict[tuple[Taint, ...], list[str]] = {}
-        self._needs: dict[object, Amounts] = {}
+        # By the name under which a node hands out whole cards.
+        self._needs: dict[str | None, _Need] = {}
 
     def on(self, node: Node) -> tuple[int, list[Obstacle]]:
         """The number of replicas; or zero, and every reason why."""
-        need, room = self._need(node), node.room or {}
-        count, short = _COUNTLESS, []
-        # This runs for every node of a fleet, so it makes one pass and copies nothing.
-        for name, amount in need.items():
-            left = node.idle_cards if name is _CARDS else room.get(name)
-            if left is None:
-                left = replicas_by_shares(self._demand, node) if name is _SHARES else 0
+        whole = node.gpu_layout.whole_resource if node.gpu_layout else None
+        need = self._needs.get(whole) or self._need_on(node, whole)
+        room, held = node.room or {}, node.held
+        count = _COUNTLESS
+        short: dict[str, Obstacle] = {}
+        # This runs for every node of a fleet, so it makes one pass and calls little.
+        for name, amount, subject, weight, divisor in need.checks:
+            left = node.idle_cards if name is _CARDS else room.get(name, 0)
             if left < amount:
-                count = 0
-                short.append((name, amount - left))
+                count, lack = 0, (amount - left) * weight
+                is_held = held and name is not _NO_CARDS and _held(held, subject) >= lack
+                short[subject] = (_RESERVED if is_held else _INSUFFICIENT, subject, lack / divisor)
             elif left < count * amount:
                 count = left // amount
-        if node.held and self._demand.labels is not None:
-            count = self._count_with_reservations(node, need)
-        barriers = self._barriers(node) if node.taints or not node.usable else []
-        if not count:
-            barriers += self._shortages(node, need, short)
-        return (0 if barriers else count), barriers
+        if self._demand.share:
+            count = self._limit_by_shares(node, count, short)
+        if held and self._demand.labels is not None:
+            count = self._count_with_reservations(node, need.amounts)
+        obstacles = [] if count else list(short.values())
+        if node.taints or not (node.ready and node.schedulable):
+            obstacles += self._barriers(node)
+        return (0 if obstacles else count), obstacles
+
+    def _limit_by_shares(self, node: Node, count: int, short: dict[str, Obstacle]) -> int:
+        if not (most := replicas_by_shares(self._demand, node)):
+            subject, missing = share_shortage(self._demand, node)
+            short[subject] = (_INSUFFICIENT, subject, missing)
+        return min(count, most)
 
     def _barriers(self, node: Node) -> list[Obstacle]:
         found = [] if node.ready else [_NOT_READY]
@@ -88,13 +114,17 @@ class Fit:
                 found.append((RejectionReason.TAINT, key, None))
         return found
 
-    def _need(self, node: Node) -> Amounts:
-        demand, layout = self._demand, node.gpu_layout
-        if not demand.gpus:
-            return demand.amounts
-        kind = layout and (layout.whole_resource, layout.sharing is GpuSharing.HAMI)
-        if (need := self._needs.get(kind)) is None:
-            need = self._needs[kind] = demand.amounts | self._gpu_need(node)
+    def _need_on(self, node: Node, whole: str | None) -> _Need:
+        amounts = self._demand.amounts | (self._gpu_need(node) if self._demand.gpus else {})
+        checks = []
+        for name, amount in amounts.items():
+            if name is _NO_CARDS:
+                checks.append(_Check(name, amount, NVIDIA_GPU, self._demand.gpus))
+            elif name is _CARDS and whole:
+                checks.append(_Check(name, amount, whole, amounts[whole] // amount))
+            elif name is not _SHARES:
+                checks.append(_Check(name, amount, name, divisor=1000 if name == "cpu" else 1))
+        need = self._needs[whole] = _Need(amounts, list(map(tuple, checks)))
         return need
 
     def _gpu_need(self, node: Node) -> Amounts:
@@ -129,27 +159,12 @@ class Fit:
         labels = demand.labels or {}
         return any(one.admits(demand.namespace, labels, demand.owner) for one in reservation.owners)
 
-    def _shortages(self, node: Node, need: Amounts, short: list[tuple[str, int]]) -> list[Obstacle]:
-        found: dict[str, Obstacle] = {}
-        held = node.held
-        for name, lack in short:
-            if name is _SHARES:
-                subject, missing = share_shortage(self._demand, node)
-                found[subject] = (_INSUFFICIENT, subject, missing)
-                continue
-            if name is _NO_CARDS:
-                name, lack = NVIDIA_GPU, self._demand.gpus
-            elif name is _CARDS:
-                name = (node.gpu_layout.whole_resource if node.gpu_layout else None) or NVIDIA_GPU
-                lack = lack * need[name] // need[_CARDS]
-            reason = _INSUFFICIENT
-            if held and name in need:
-                kept = 0
-                for amounts in held.values():
-                    kept += amounts.get(name, 0)
-                reason = _RESERVED if kept >= lack else reason
-            found[name] = (reason, name, shown_amount(name, lack))
-        return list(found.values())
+
+def _held(held: dict[str, Amounts], resource: str) -> int:
+    total = 0
+    for amounts in held.values():
+        total += amounts.get(resource, 0)
+    return total
 
 
 def _count(need: Amounts, room: Amounts) -> int:

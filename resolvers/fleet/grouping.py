@@ -14,7 +14,7 @@ from resolvers.fleet.gpu import cards_requested
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_group import NodeGroup
 from resolvers.fleet.pod import Pod
-from resolvers.fleet.pool import Pool
+from resolvers.fleet.pool import Pool, PoolList
 from resolvers.fleet.resources import Amounts, Capacity, Resources, add_gpus
 from resolvers.fleet.sums import add_capacities
 
@@ -72,11 +72,11 @@ class CapacityGroup(Struct, frozen=True, kw_only=True, dict=True):
 
 
 class Belonging(NamedTuple):
-    """One cluster's nodes, and by their names, what they are in."""
+    """One cluster's nodes, its pools, and by node name its node groups."""
 
     nodes: Sequence[Node]
-    pools: Mapping[str, Sequence[Pool]] = {}
-    groups: Mapping[str, NodeGroup] = {}
+    pools: PoolList
+    groups: Mapping[str, NodeGroup]
 
 
 _FIELDS = dict(
@@ -100,7 +100,8 @@ def group_capacity(
         nodes = cluster.nodes
         pools: list[str | None] = []
         if CapacityDimension.POOL in dimensions:
-            nodes, pools = _once_per_pool(cluster, records)
+            nodes, pools = _once_per_pool(nodes, cluster.pools)
+            records.update(cluster.pools.by_id.items())
         records.update({group.id: group for group in cluster.groups.values()})
         columns = [_keys(dimension, nodes, pools, cluster.groups) for dimension in dimensions]
         for key, node in zip(zip(*columns, strict=True), nodes, strict=True):
@@ -114,14 +115,10 @@ def group_capacity(
     return [CapacityGroup(nodes=members[key], **named(key)) for key in ordered]
 
 
-def _once_per_pool(
-    cluster: Belonging, records: dict[str | None, Pool | NodeGroup]
-) -> tuple[list[Node], list[str | None]]:
-    lists = list(map(cluster.pools.get, map(_name, cluster.nodes), repeat(_NO_POOL)))
-    pools = list(chain.from_iterable(lists))
-    ids = [pool.id if pool else None for pool in pools]
-    records.update(zip(ids, pools, strict=True))
-    return list(chain.from_iterable(map(repeat, cluster.nodes, map(len, lists)))), ids
+def _once_per_pool(nodes: Sequence[Node], pools: PoolList) -> tuple[list[Node], list[str | None]]:
+    ids = list(map(pools.ids_by_node.get, map(_name, nodes), repeat(_NO_POOL)))
+    repeated = chain.from_iterable(map(repeat, nodes, map(len, ids)))
+    return list(repeated), list(chain.from_iterable(ids))
 
 
 def _keys(

@@ -91,6 +91,13 @@ class PoolList(Struct, frozen=True, dict=True):
                 found[name].append(pool)
         return {name: tuple(pools) for name, pools in found.items()}
 
+    @cached_property
+    def ids_by_node(self) -> dict[str, tuple[str, ...]]:
+        shared: dict[tuple[str, ...], tuple[str, ...]] = {}
+        each = ((name, tuple(pool.id for pool in pools)) for name, pools in self.by_node.items())
+        # The nodes of one pool share one tuple, which then stays in the processor's cache.
+        return {name: shared.setdefault(ids, ids) for name, ids in each}
+
 
 class PoolMemberDetail(Struct, frozen=True, kw_only=True, gc=False):
     # The membership row, which is what the backend removes by. Every update renumbers the rows.

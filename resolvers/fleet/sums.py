@@ -4,6 +4,7 @@ A node's figures are packed side by side into one long integer, so that one addi
 Read one by one, they would each have to be fetched from another place in memory.
 """
 
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -20,6 +21,8 @@ _CARD = 10**NODE_GPU_DIGITS
 _COUNTS = 3
 _BEFORE_AMOUNTS = _COUNTS + _ALL_PARTS
 _names, _packed = attrgetter("names"), attrgetter("packed")
+# For each set of resource names, the packed sum of the nodes that have just those.
+_Sums = tuple[tuple[tuple[str, ...], int], ...]
 
 
 def node_capacity(
@@ -40,7 +43,16 @@ def node_capacity(
 
 def add_capacities(capacities: Iterable[Capacity]) -> Capacity:
     """Of nodes. Only total and allocatable are known when any one node's use is not."""
-    names, figures = _added_figures(capacities)
+    alike: dict[tuple[str, ...], int] = defaultdict(int)
+    for names, run in groupby(capacities, _names):
+        alike[names] += sum(map(_packed, run))
+    return _capacity_of(tuple(alike.items()))
+
+
+# Between two snapshots the sums of most pools and node groups stay the same.
+@lru_cache(maxsize=2048)
+def _capacity_of(sums: _Sums) -> Capacity:
+    names, figures = _merged(sums)
     unknown, uncounted, free_whole = figures[:_COUNTS]
     count, width = _PARTS_ALWAYS_KNOWN if unknown else _ALL_PARTS, len(names)
     amounts, cards = figures[_BEFORE_AMOUNTS:], figures[_COUNTS : _COUNTS + count]
@@ -52,25 +64,20 @@ def add_capacities(capacities: Iterable[Capacity]) -> Capacity:
     return Capacity.of(names, parts, gpus, None if unknown else free_whole)
 
 
-def _added_figures(capacities: Iterable[Capacity]) -> tuple[tuple[str, ...], list[int]]:
-    alike: dict[tuple[str, ...], int] = defaultdict(int)
-    for names, run in groupby(capacities, _names):
-        alike[names] += sum(map(_packed, run))
-    if len(alike) == 1:
-        [(names, packed)] = alike.items()
-        return names, _unpacked(packed, names)
-    names = tuple(sorted(set().union(*alike)))
+def _merged(sums: _Sums) -> tuple[tuple[str, ...], list[int]]:
+    names = tuple(sorted({name for own, _ in sums for name in own}))
     figures = _unpacked(0, names)
-    for own, packed in alike.items():
+    for own, packed in sums:
         for place, figure in zip(_places(own, names), _unpacked(packed, own), strict=True):
             figures[place] += figure
     return names, figures
 
 
 def _unpacked(packed: int, names: tuple[str, ...]) -> list[int]:
-    size, read = _FIGURE_BYTES, int.from_bytes
-    data = packed.to_bytes((_BEFORE_AMOUNTS + _ALL_PARTS * len(names)) * size, "little")
-    return [read(data[at : at + size], "little") for at in range(0, len(data), size)]
+    count = _BEFORE_AMOUNTS + _ALL_PARTS * len(names)
+    halves = struct.unpack("<" + "QI" * count, packed.to_bytes(count * _FIGURE_BYTES, "little"))
+    lows, highs = halves[::2], halves[1::2]
+    return [a + (b << 64) for a, b in zip(lows, highs, strict=True)] if any(highs) else list(lows)
 
 
 @lru_cache(maxsize=1024)

@@ -19,12 +19,13 @@ from resolvers.fleet.grouping import (
 )
 from resolvers.fleet.node import Node
 from resolvers.fleet.node_filter import NodeFilter
+from resolvers.fleet.pool import PoolList
 from resolvers.fleet.resources import Capacity
 from resolvers.fleet.selector import is_label_key
 from resolvers.fleet.source import Source, SourceKind
 from resolvers.fleet.sums import add_capacities
 from resolvers.joins import across
-from resolvers.reads.memberships import match_of, pools_by_node
+from resolvers.reads.memberships import match_of, pools_of
 from resolvers.reads.nodes import flatten
 from resolvers.reads.pods import PodFilter, PodSelection
 from resolvers.reads.selection import NodeSelection
@@ -63,9 +64,9 @@ async def capacity(
     async def read(cluster: Cluster) -> Belonging | None:
         if (nodes := await selection.nodes_of(cluster)) is None:
             return None
-        pools = await pools_by_node(context, cluster) if by_pool else None
+        pools = await pools_of(context, cluster) if by_pool else None
         match = await match_of(context, cluster) if by_group else None
-        return Belonging(nodes, pools or {}, match.members.group_by_node if match else {})
+        return Belonging(nodes, pools or PoolList(), match.members.group_by_node if match else {})
 
     clusters = await across(selection.clusters, read, fetches=selection.fetches)
     await context.pause()

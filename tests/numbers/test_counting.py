@@ -36,6 +36,13 @@ async def test_sums_of_quantities_are_exact(amounts, cores):
     assert figures(await only_node(ledger("cpu"), node("n"), *pods))["requested"] == cores
 
 
+async def test_sums_past_64_bits_are_exact():
+    nodes = [node(name, memory=str(2**62 + 1)) for name in "abcde"]
+    async with saved_fleet(*nodes) as gateway:
+        data = await gateway.data("{ capacity { overall { total { memory pods } } } }")
+    assert data["capacity"]["overall"]["total"] == {"memory": 5 * (2**62 + 1), "pods": 550}
+
+
 async def test_finished_pods_hold_nothing():
     asks = {"Running": 2, "Pending": 1, "Succeeded": 4, "Failed": 1}
     pods = [pod(phase.lower(), node="n", gpus=n, phase=phase) for phase, n in asks.items()]
