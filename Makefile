@@ -3,7 +3,8 @@
 PYTHON3 ?= python3
 BIN := .venv/bin
 PYTHON := $(BIN)/python
-WORKERS ?= 2
+# More than a small machine has cores, since many tests wait for servers.
+WORKERS ?= 3
 
 RUNTIME := .venv/runtime.installed
 DEVELOPMENT := .venv/development.installed

@@ -1,19 +1,32 @@
-"""The CRDs of Koordinator and Clusternet: the real ones where at hand, else permissive ones."""
+"""The CRDs of Koordinator and Clusternet: the real ones where at hand, else minimal ones."""
 
 import yaml
 
 from tests.support.shared_data import SHARED_DATA
 
+_ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+# The defaults and rules that the gateway has to reckon with.
+_RESERVATION_SPEC = _ANYTHING | {
+    "required": ["template", "owners"],
+    "properties": {
+        "template": _ANYTHING,
+        "owners": {"type": "array", "minItems": 1, "items": _ANYTHING},
+        "ttl": {"type": "string", "default": "24h"},
+        "allocateOnce": {"type": "boolean", "default": True},
+        "allocatePolicy": {"type": "string", "enum": ["Aligned", "Restricted"]},
+    },
+}
+
 
 def reservation_crd() -> dict:
     return _real("koordinator-reservation-crd.yaml") or _minimal(
-        "scheduling.koordinator.sh", "v1alpha1", "Reservation", "Cluster"
+        "scheduling.koordinator.sh", "v1alpha1", "Reservation", "Cluster", _RESERVATION_SPEC
     )
 
 
 def managed_cluster_crd() -> dict:
     return _real("clusters.clusternet.io_managedclusters.yaml") or _minimal(
-        "clusters.clusternet.io", "v1beta1", "ManagedCluster", "Namespaced"
+        "clusters.clusternet.io", "v1beta1", "ManagedCluster", "Namespaced", _ANYTHING
     )
 
 
@@ -25,14 +38,13 @@ def _real(name: str) -> dict | None:
     return {key: value for key, value in crd.items() if key != "status"}
 
 
-def _minimal(group: str, version: str, kind: str, scope: str) -> dict:
+def _minimal(group: str, version: str, kind: str, scope: str, spec: dict) -> dict:
     plural = f"{kind.lower()}s"
-    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     served = {
         "name": version,
         "served": True,
         "storage": True,
-        "schema": {"openAPIV3Schema": anything},
+        "schema": {"openAPIV3Schema": _ANYTHING | {"properties": {"spec": spec}}},
         "subresources": {"status": {}},
     }
     return {
