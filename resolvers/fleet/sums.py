@@ -13,8 +13,8 @@ from operator import attrgetter
 
 from resolvers.fleet.resources import NODE_GPU_DIGITS, SUM_GPU_DIGITS, Capacity
 
-# No figure is negative, and billions of 64-bit amounts fit before one spills over.
-_FIGURE_BYTES = 12
+# No figure is negative. The largest, 2**63 cards in trillionths, fits millions of times over.
+_FIGURE_BYTES = 16
 _ALL_PARTS, _PARTS_ALWAYS_KNOWN = 7, 2
 _CARD = 10**NODE_GPU_DIGITS
 # Nodes whose use is unknown, nodes whose cards are, and whole cards free; then each part's cards.
@@ -75,7 +75,7 @@ def _merged(sums: _Sums) -> tuple[tuple[str, ...], list[int]]:
 
 def _unpacked(packed: int, names: tuple[str, ...]) -> list[int]:
     count = _BEFORE_AMOUNTS + _ALL_PARTS * len(names)
-    halves = struct.unpack("<" + "QI" * count, packed.to_bytes(count * _FIGURE_BYTES, "little"))
+    halves = struct.unpack("<" + "QQ" * count, packed.to_bytes(count * _FIGURE_BYTES, "little"))
     lows, highs = halves[::2], halves[1::2]
     return [a + (b << 64) for a, b in zip(lows, highs, strict=True)] if any(highs) else list(lows)
 

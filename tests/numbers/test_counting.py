@@ -43,6 +43,13 @@ async def test_sums_past_64_bits_are_exact():
     assert data["capacity"]["overall"]["total"] == {"memory": 5 * (2**62 + 1), "pods": 550}
 
 
+async def test_a_pod_that_asks_for_absurdly_many_cards_costs_no_node():
+    async with saved_fleet(node("n", gpus=8), pod("p", node="n", gpus=2**62)) as gateway:
+        data = await gateway.data("{ capacity { overall { requested { gpu } free { gpu } } } }")
+    overall = data["capacity"]["overall"]
+    assert overall == {"requested": {"gpu": pytest.approx(2**62)}, "free": {"gpu": 0}}
+
+
 async def test_finished_pods_hold_nothing():
     asks = {"Running": 2, "Pending": 1, "Succeeded": 4, "Failed": 1}
     pods = [pod(phase.lower(), node="n", gpus=n, phase=phase) for phase, n in asks.items()]
