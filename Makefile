@@ -18,7 +18,7 @@ help:
 demo: $(RUNTIME) ## Serve a simulated fleet; ARGS="--nodes 500 --port 8080"
 	$(BIN)/fleetgraph demo $(ARGS)
 
-test: $(DEVELOPMENT) $(CLIENTS) servers ## Run the tests; ARGS="tests/pools -k rename"
+test: $(DEVELOPMENT) $(CLIENTS) servers ## Run the tests; ARGS="tests/resolvers -k rename"
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 lint: $(DEVELOPMENT) ## Check style, types and the direction of imports
@@ -41,17 +41,17 @@ lock: $(DEVELOPMENT) ## Pin the dependencies of pyproject.toml; ARGS=--upgrade
 	$(LOCK) $(ARGS) --extra dev -c requirements.lock -o requirements-dev.lock
 
 protos: $(DEVELOPMENT) ## Regenerate the autoscaler's gRPC messages
-	$(PYTHON) -m grpc_tools.protoc -I. --python_out=. --pyi_out=. resolvers/sources/autoscaler/externalgrpc.proto
+	$(PYTHON) -m grpc_tools.protoc -I. --python_out=. --pyi_out=. resolvers/upstreams/autoscaler/externalgrpc.proto
 
 schema: $(RUNTIME) ## Print the schema into schema/schema.graphql
 	$(BIN)/fleetgraph schema > .venv/schema.graphql
 	mv .venv/schema.graphql schema/schema.graphql
 
 differential: $(DEVELOPMENT) ## Compare our executor with graphql-core's on 20,000 operations
-	DIFFERENTIAL_OPERATIONS=20000 $(PYTHON) -m pytest --timeout 0 tests/execution/test_differential.py
+	DIFFERENTIAL_OPERATIONS=20000 $(PYTHON) -m pytest --timeout 0 tests/gateway/execution/test_differential.py
 
 judge: $(DEVELOPMENT) servers ## Compare placement with the real kube-scheduler on 200 fleets
-	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/numbers/test_scheduler_as_judge.py
+	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/placement/test_scheduler_as_judge.py
 
 fuzz: $(DEVELOPMENT) ## Give each of our parsers 20,000 mangled inputs
 	FUZZ_EXAMPLES=20000 $(PYTHON) -m pytest --timeout 0 tests/fuzz $(ARGS)

@@ -18,9 +18,9 @@ from websockets.asyncio.client import ClientConnection, connect
 from bench.processes import LOAD_CORE, Failure, Json, Server, gateway, simulator
 from bench.tables import at_most, figure, print_table, progress
 from gateway.demo import FleetSize
-from resolvers.sources.kubernetes.client import KubernetesClient
-from resolvers.sources.kubernetes.client import connect as connect_cluster
-from resolvers.sources.kubernetes.settings import KubernetesSettings
+from resolvers.kubernetes.client.api import KubernetesClient
+from resolvers.kubernetes.client.api import connect as connect_cluster
+from resolvers.kubernetes.settings import KubernetesSettings
 
 _PODS_PER_NODE = 30
 _TARGET_MS = 1000

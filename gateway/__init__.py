@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gateway.app import create_app
     from gateway.settings import Settings, load_settings
-    from resolvers.errors import SettingsError
+    from resolvers.core.errors import SettingsError
 
 __all__ = ["Settings", "SettingsError", "create_app", "load_settings"]
 
 _HOMES = {
     "Settings": "gateway.settings",
-    "SettingsError": "resolvers.errors",
+    "SettingsError": "resolvers.core.errors",
     "create_app": "gateway.app",
     "load_settings": "gateway.settings",
 }

@@ -11,7 +11,7 @@ from starlette.routing import Route, WebSocketRoute
 from strawberry import Schema
 
 from gateway import pages
-from gateway.access.gate import Gate
+from gateway.auth.access import AccessControl
 from gateway.operations.engine import Engine
 from gateway.operations.pipeline import Pipeline
 from gateway.probes import Probes
@@ -19,7 +19,7 @@ from gateway.settings import Settings
 from gateway.telemetry import metrics
 from gateway.transports.http import HttpEndpoint
 from gateway.transports.websocket import SocketEndpoint
-from resolvers.runtime import Fleet
+from resolvers.runtime.fleet import Fleet
 from schema import build_schema
 
 
@@ -29,23 +29,23 @@ def create_app(settings: Settings, *, schema: Schema | None = None) -> Starlette
     `app.state.fleet` is the fleet. Setting `app.state.draining` ends event streams and turns
     /readyz off, which a server should do before it waits for connections to close.
     """
-    fleet, gate, draining = Fleet(settings), Gate(settings), asyncio.Event()
+    fleet, access, draining = Fleet(settings), AccessControl(settings), asyncio.Event()
     schema = schema or build_schema(prefix=settings.federation.prefix)
     pipeline = Pipeline(Engine(schema, fleet, settings), settings)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with fleet, aclosing(gate), pipeline.running():
+        async with fleet, aclosing(access), pipeline.running():
             lag = asyncio.create_task(metrics.watch_loop_lag())
             try:
                 yield
             finally:
                 lag.cancel()
 
-    probes = Probes(fleet, gate, draining)
+    probes = Probes(fleet, access, draining)
     routes = [
-        Route("/graphql", HttpEndpoint(pipeline, gate, settings.limits.body_bytes, draining)),
-        WebSocketRoute("/graphql", SocketEndpoint(pipeline, gate, settings.limits)),
+        Route("/graphql", HttpEndpoint(pipeline, access, settings.limits.body_bytes, draining)),
+        WebSocketRoute("/graphql", SocketEndpoint(pipeline, access, settings.limits)),
         Route("/healthz", probes.health),
         Route("/readyz", probes.readiness),
         Route("/metrics", probes.metrics),

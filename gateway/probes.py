@@ -7,25 +7,25 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from gateway.access.authenticator import OWNER
-from gateway.access.gate import Gate
-from gateway.operations.errors import Refusal
+from gateway.auth.access import AccessControl
+from gateway.auth.authenticator import OWNER
+from gateway.operations.errors import RequestError
 from gateway.telemetry import metrics
 from gateway.transports.asgi import address_of, headers_of
-from resolvers.context import Context
-from resolvers.errors import FleetError
-from resolvers.fleet.source import SourceState
-from resolvers.reads.clusters import all_sources
-from resolvers.runtime import Fleet
+from resolvers.core.errors import FleetError
+from resolvers.model.source import SourceState
+from resolvers.queries.clusters import all_sources
+from resolvers.runtime.context import Context
+from resolvers.runtime.fleet import Fleet
 
 # Well within Prometheus' usual timeout of 10 s.
 _SCRAPE_PATIENCE = 2.0
 
 
 class Probes:
-    def __init__(self, fleet: Fleet, gate: Gate, draining: asyncio.Event) -> None:
+    def __init__(self, fleet: Fleet, access: AccessControl, draining: asyncio.Event) -> None:
         self._fleet = fleet
-        self._gate = gate
+        self._access = access
         self._draining = draining
         self._has_loaded = False
 
@@ -43,9 +43,11 @@ class Probes:
 
     async def metrics(self, request: Request) -> Response:
         try:
-            await self._gate.admit_to_metrics(headers_of(request.scope), address_of(request.scope))
+            await self._access.admit_to_metrics(
+                headers_of(request.scope), address_of(request.scope)
+            )
         except FleetError as error:
-            refusal = Refusal.of(error)
+            refusal = RequestError.of(error)
             headers = {name.decode(): value.decode() for name, value in refusal.headers}
             return PlainTextResponse(f"{error}\n", refusal.status or 403, headers)
         await self._ask_sources()

@@ -13,8 +13,8 @@ from starlette.applications import Starlette
 
 from gateway.settings import Settings
 from gateway.settings.model import ServerSettings
-from resolvers.errors import SettingsError
-from resolvers.runtime import Fleet
+from resolvers.core.errors import SettingsError
+from resolvers.runtime.fleet import Fleet
 
 # Longer than the minute for which load balancers keep a connection, so that they close first.
 _KEEP_ALIVE_SECONDS = 75
@@ -31,8 +31,8 @@ def listen(settings: ServerSettings) -> socket.socket:
     except (OSError, TypeError) as error:
         code = getattr(error, "errno", None) or 0
         reason = os.strerror(code) if code > 0 else "no such host"
-        cure = "; choose another with --port" if code in (errno.EADDRINUSE, errno.EACCES) else ""
-        raise SettingsError(f"cannot listen on {host} port {port}: {reason}{cure}") from None
+        hint = "; choose another with --port" if code in (errno.EADDRINUSE, errno.EACCES) else ""
+        raise SettingsError(f"cannot listen on {host} port {port}: {reason}{hint}") from None
 
 
 def url_of(listener: socket.socket) -> str:

@@ -6,29 +6,29 @@ import strawberry
 from graphql.execution import Executor
 from strawberry.schema.config import StrawberryConfig
 
-from schema import (
+from schema.core.entities import entity_queries, type_resolver
+from schema.core.naming import PrefixedNames
+from schema.core.scalars import SCALARS
+from schema.mutations import bacalhau as bacalhau_writes
+from schema.mutations import node as node_writes
+from schema.mutations import node_group as node_group_writes
+from schema.mutations import pool as pool_writes
+from schema.mutations import reservation as reservation_writes
+from schema.types import (
     bacalhau,
-    bacalhau_writes,
     cluster,
     finding,
     managed_cluster,
     node,
     node_group,
-    node_group_writes,
-    node_writes,
     placement,
     pod,
     pool,
-    pool_writes,
     reports,
     reservation,
-    reservation_writes,
     source,
     subscription,
 )
-from schema.entities import entity_queries, type_resolver
-from schema.naming import PrefixedNames
-from schema.scalars import SCALARS
 
 _READS = (
     cluster,
@@ -50,7 +50,7 @@ _WRITES = (pool_writes, reservation_writes, node_writes, node_group_writes, baca
 def build_schema(
     *, prefix: str = "", executor_class: type[Executor[Any]] | None = None
 ) -> strawberry.federation.Schema:
-    """An ordinary Strawberry schema, whose context is a `resolvers.context.Context`."""
+    """An ordinary Strawberry schema, whose context is a `resolvers.runtime.context.Context`."""
     queries = [module.Queries for module in _READS]
     mutations = [module.Mutations for module in _WRITES if module.Mutations]
     names = PrefixedNames(prefix, {*queries, *mutations, subscription.Subscription})

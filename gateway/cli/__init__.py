@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from gateway.cli.arguments import parser
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 _BAD_SETTINGS = 2
 _INTERRUPTED = 130

@@ -8,16 +8,16 @@ from contextlib import aclosing
 from operator import attrgetter
 from typing import NamedTuple
 
-from gateway.access.issuer_keys import IssuerKeys
+from gateway.auth.issuer_keys import IssuerKeys
 from gateway.settings import Settings, load_settings
 from gateway.settings.auth import OidcSettings
 from gateway.telemetry.logs import printable
 from resolvers.cache import Cache
-from resolvers.cluster import Fetched
-from resolvers.errors import UpstreamError
-from resolvers.runtime import Fleet
-from resolvers.sources.bacalhau.agent import Agent
-from resolvers.sources.bacalhau.orchestrator import Orchestrator
+from resolvers.core.errors import UpstreamError
+from resolvers.runtime.cluster import Fetched
+from resolvers.runtime.fleet import Fleet
+from resolvers.upstreams.bacalhau.agent import Agent
+from resolvers.upstreams.bacalhau.orchestrator import Orchestrator
 
 _GOOD = ("FRESH", "OK")
 
@@ -26,7 +26,7 @@ class _Row(NamedTuple):
     name: str
     state: str
     detail: str | None = None
-    cure: str | None = None
+    hint: str | None = None
 
 
 def run(arguments: Namespace) -> int:
@@ -62,9 +62,9 @@ def _mirrored_rows(fleet: Fleet) -> Iterator[_Row]:
         name = cluster.id if cluster.scope == cluster.id else f"{cluster.scope}/{cluster.name}"
         for source in cluster.mirror.snapshot.sources.values() if cluster.mirror else ():
             state, kind = source.state.value, source.kind.value.lower()
-            yield _Row(f"{name}/{kind}", state, source.message, source.cure)
+            yield _Row(f"{name}/{kind}", state, source.message, source.hint)
     for child_id, error in fleet.children.skipped.items():
-        yield _Row(f"{child_id}/child", "SKIPPED", str(error), error.cure)
+        yield _Row(f"{child_id}/child", "SKIPPED", str(error), error.hint)
 
 
 async def _try_fetched(adapter: Fetched | Orchestrator) -> _Row:
@@ -95,7 +95,7 @@ async def _try_redis(settings: Settings) -> _Row:
 
 
 def _failed(name: str, error: UpstreamError) -> _Row:
-    return _Row(name, "UNAVAILABLE", str(error), error.cure)
+    return _Row(name, "UNAVAILABLE", str(error), error.hint)
 
 
 async def _try_issuer(settings: OidcSettings) -> _Row:
@@ -103,13 +103,13 @@ async def _try_issuer(settings: OidcSettings) -> _Row:
         await keys.load()
     if keys.failure is None:
         return _Row("oidc", "OK")
-    cure = "check auth.oidc.issuer; for a private certificate authority, set auth.oidc.cacert"
-    return _Row("oidc", "UNAVAILABLE", keys.failure, cure)
+    hint = "check auth.oidc.issuer; for a private certificate authority, set auth.oidc.cacert"
+    return _Row("oidc", "UNAVAILABLE", keys.failure, hint)
 
 
 def _print(rows: list[_Row]) -> None:
     names, states = (max(len(row[column] or "") for row in rows) for column in (0, 1))
     for row in rows:
         print(printable(f"{row.name:{names}}  {row.state:{states}}  {row.detail or ''}".rstrip()))
-        if row.cure:
-            print(printable(f"{'':{names + states + 4}}cure: {row.cure}"))
+        if row.hint:
+            print(printable(f"{'':{names + states + 4}}cure: {row.hint}"))

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import msgspec
 
-from gateway.access.authenticator import OWNER
+from gateway.auth.authenticator import OWNER
 from gateway.operations.engine import Engine
-from gateway.operations.errors import refusal_for
+from gateway.operations.errors import request_error_for
 from gateway.operations.pipeline import Pipeline
 from gateway.operations.request import GraphQLRequest, Requester, json_object
-from gateway.operations.responses import encode_refusal
+from gateway.operations.responses import encode_request_error
 from gateway.settings import Settings, load_settings
 from gateway.telemetry.logs import begin_request, configure_logging
-from resolvers.errors import BadUserInput, SettingsError
-from resolvers.runtime import Fleet
-from resolvers.text_files import read_text
+from resolvers.core.errors import BadUserInput, SettingsError
+from resolvers.core.text_files import read_text
+from resolvers.runtime.fleet import Fleet
 from schema import build_schema
 
 
@@ -60,4 +60,4 @@ async def _answer(request: GraphQLRequest, settings: Settings) -> bytes:
             await fleet.wait_until_loaded()
             return await pipeline.execute(operation, request.variables or {}, requester)
         except Exception as error:
-            return encode_refusal(refusal_for(error, requester.request_id))
+            return encode_request_error(request_error_for(error, requester.request_id))

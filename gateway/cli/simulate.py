@@ -4,7 +4,7 @@ import asyncio
 from argparse import Namespace
 
 from gateway.demo import FleetSize
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 _PARTS = ("pods", "pools", "groups", "reservations", "pod_events")
 

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gateway.demo.size import FleetSize
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 
 @contextmanager

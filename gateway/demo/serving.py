@@ -20,7 +20,7 @@ from uvicorn.server import ServerState
 
 from gateway.demo.faults import Fault, Garbage, Html, LostReply, Simulator, Status
 from gateway.demo.objects import Json
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 LOOPBACK = "127.0.0.1"
 
@@ -47,8 +47,8 @@ def naming_the_address(host: str, port: int) -> Iterator[None]:
     except (OSError, UnicodeError) as error:
         code = getattr(error, "errno", None) or 0
         cause = os.strerror(code) if code > 0 else "no such address here"
-        cure = "; choose another with --port" if code in (errno.EADDRINUSE, errno.EACCES) else ""
-        raise SettingsError(f"cannot listen on {host} port {port}: {cause}{cure}") from error
+        hint = "; choose another with --port" if code in (errno.EADDRINUSE, errno.EACCES) else ""
+        raise SettingsError(f"cannot listen on {host} port {port}: {cause}{hint}") from error
 
 
 def json_response(

@@ -14,7 +14,7 @@ from gateway.demo.objects import Json
 from gateway.demo.serving import LOOPBACK
 from gateway.demo.size import FleetSize
 from gateway.demo.upstreams import Upstreams
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 _SETTINGS = "fleetgraph.yaml"
 _HEADING = b"# Written by `fleetgraph simulate`, and valid for as long as it runs.\n"

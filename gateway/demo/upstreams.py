@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from gateway.demo.autoscaler import AutoscalerSimulator
-from gateway.demo.bacalhau import AgentSimulator, BacalhauSimulator
+from gateway.demo.autoscaler.simulator import AutoscalerSimulator
+from gateway.demo.bacalhau.simulator import AgentSimulator, BacalhauSimulator
 from gateway.demo.fleet import tenants
 from gateway.demo.fleet.clock import move_pods, send_heartbeats
 from gateway.demo.fleet.cluster import Cluster
@@ -18,14 +18,14 @@ from gateway.demo.fleet.heartbeats import HEARTBEAT_SECONDS, cluster_id, report
 from gateway.demo.fleet.plan import CHILDREN, CONFIGURED, PROD, RESEARCH, ClusterPlan, Quotas
 from gateway.demo.fleet.pools import add_pools
 from gateway.demo.fleet.population import populate
-from gateway.demo.kubeblocks import KubeBlocksSimulator
+from gateway.demo.kubeblocks.simulator import KubeBlocksSimulator
 from gateway.demo.kubernetes import ChildCluster, KubernetesSimulator, ObjectStore
 from gateway.demo.kubernetes.simulator import write_kubeconfig
 from gateway.demo.objects import Json
-from gateway.demo.pools import PoolSimulator
+from gateway.demo.pools.simulator import PoolSimulator
 from gateway.demo.serving import LOOPBACK, HttpSimulator, authority
 from gateway.demo.size import FleetSize
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 ORCHESTRATOR = "edge"
 KUBECONFIG = "simulated.kubeconfig"

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, json
 
-from gateway.execution.allowance import Allowance
+from gateway.execution.budget import Budget
 
 # About 20 ms of encoding.
 MOST_VALUES_AT_ONCE = 250_000
@@ -15,23 +15,23 @@ FEWEST_ROWS_ENCODED_WHOLE = 16
 _encode = json.Encoder().encode
 
 
-async def encode_rows(value: Any, allowance: Allowance) -> Any:
+async def encode_rows(value: Any, budget: Budget) -> Any:
     """The same answer, in which the rows of long lists are already JSON.
 
     It works in place, so that rows are freed one by one too.
     """
-    if perf_counter() > allowance.pause_at:
-        await allowance.pause()
+    if perf_counter() > budget.pause_at:
+        await budget.pause()
     if isinstance(value, Struct):
         for name in value.__struct_fields__:
-            setattr(value, name, await encode_rows(getattr(value, name), allowance))
+            setattr(value, name, await encode_rows(getattr(value, name), budget))
     elif type(value) is dict:
         for key in value:
-            value[key] = await encode_rows(value[key], allowance)
+            value[key] = await encode_rows(value[key], budget)
     elif type(value) in (list, tuple):
         value = value if type(value) is list else list(value)
         is_long = len(value) >= FEWEST_ROWS_ENCODED_WHOLE
         for index, item in enumerate(value):
             row = Raw(_encode(item)) if is_long and isinstance(item, Struct) else item
-            value[index] = await encode_rows(row, allowance)
+            value[index] = await encode_rows(row, budget)
     return value

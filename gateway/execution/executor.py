@@ -20,7 +20,7 @@ from prometheus_client import Counter
 from strawberry.execution import optimized_is_awaitable
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
-from gateway.execution.allowance import Allowance, TooManyValues
+from gateway.execution.budget import Budget, TooManyValues
 from gateway.execution.eager import begin
 from gateway.execution.plan import Selection, Unsupported, plan_for
 from gateway.execution.run import Run
@@ -42,21 +42,21 @@ class StockExecutor(StrawberryGraphQLCoreExecutionContext):
         self.max_values = max_values
 
     def execute_operation(self, serially: bool | None = None) -> Any:
-        self.allowance = Allowance(self.max_values, may_pause=False)
+        self.budget = Budget(self.max_values, may_pause=False)
         return super().execute_operation(serially)
 
     def execute_fields(  # type: ignore[no-untyped-def]
         self, parent_type, source_value, path, grouped_field_set, position_context
     ) -> Any:
-        self.allowance.spend(len(grouped_field_set))
+        self.budget.spend(len(grouped_field_set))
         return super().execute_fields(
             parent_type, source_value, path, grouped_field_set, position_context
         )
 
     def build_response(self, data: dict[str, Any] | None) -> Any:
         is_write = self.operation.operation is OperationType.MUTATION
-        if self.allowance.spent > self.allowance.limit and not is_write:
-            return ExecutionResult(None, [located_error(TooManyValues(self.allowance.limit))])
+        if self.budget.spent > self.budget.limit and not is_write:
+            return ExecutionResult(None, [located_error(TooManyValues(self.budget.limit))])
         return super().build_response(data)
 
 
@@ -73,7 +73,7 @@ class BreadthFirstExecutor(StockExecutor):
             return super().execute_operation(serially)
         # Both libraries' `execute_sync` replace this check, and their callers cannot wait.
         may_pause = self.is_async_iterable is is_async_iterable
-        run = Run(self, Allowance(self.max_values, may_pause=may_pause), plain=self.plain)
+        run = Run(self, Budget(self.max_values, may_pause=may_pause), plain=self.plain)
         is_write = self.operation.operation is OperationType.MUTATION
         return begin(run.mutation(plan) if is_write else run.query(plan))
 

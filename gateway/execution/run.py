@@ -13,10 +13,10 @@ from graphql.execution.executor import invalid_return_type_error
 from graphql.pyutils import UndefinedType, is_iterable
 
 from gateway.execution import columns, encoding
-from gateway.execution.allowance import Allowance, TooManyValues
+from gateway.execution.budget import Budget, TooManyValues
 from gateway.execution.columns import Column, attempt_each
-from gateway.execution.damage import Damaged, contain, errors_in, is_damaged
 from gateway.execution.eager import overlap
+from gateway.execution.field_errors import WithErrors, contain, errors_in, has_errors
 from gateway.execution.inline import inlined
 from gateway.execution.plan import Abstract, Field, Leaf, Many, Selection, Shape
 from gateway.execution.resolution import await_pending, info_for, is_pending, resolve
@@ -30,9 +30,9 @@ _SEQUENCES = frozenset([list, tuple])
 
 
 class Run:
-    def __init__(self, executor: Executor[Any], allowance: Allowance, *, plain: bool) -> None:
+    def __init__(self, executor: Executor[Any], budget: Budget, *, plain: bool) -> None:
         self.executor = executor
-        self.allowance = allowance
+        self.budget = budget
         self.plain = plain
         # Until something fails, no column needs to be searched for damage.
         self.damaged = False
@@ -43,50 +43,48 @@ class Run:
             result = await self.result(data, ERROR_WEIGHT)
         except TooManyValues as error:
             return ExecutionResult(None, [located_error(error)])
-        if self.plain or self.allowance.spent <= encoding.MOST_VALUES_AT_ONCE:
+        if self.plain or self.budget.spent <= encoding.MOST_VALUES_AT_ONCE:
             return result
-        return ExecutionResult(
-            await encoding.encode_rows(result.data, self.allowance), result.errors
-        )
+        return ExecutionResult(await encoding.encode_rows(result.data, self.budget), result.errors)
 
     async def mutation(self, plan: Selection) -> ExecutionResult:
         values = []
         for field in plan.fields:
             values.append(value := await self.write(field))
-            if field.shape.required and type(value) is Damaged and value.value is None:
+            if field.shape.required and type(value) is WithErrors and value.value is None:
                 break
         return await self.result(_damaged_row(plan, values), error_weight=0)
 
     async def write(self, field: Field) -> Any:
         """An answer that is too large fails alone: other writes are still made and reported."""
-        spent = self.allowance.spent
+        spent = self.budget.spent
         try:
             return (await self.column(field, [self.executor.root_value]))[0]
         except TooManyValues as error:
-            self.allowance.spent = spent
+            self.budget.spent = spent
             return self.fail(field, error)
 
     async def result(self, data: Any, error_weight: int) -> ExecutionResult:
-        if type(data) is not Damaged:
+        if type(data) is not WithErrors:
             return ExecutionResult(data)
         errors = []
         for error in errors_in(data):
             errors.append(error)
-            self.allowance.spend(error_weight)
-            await self.allowance.pause()
+            self.budget.spend(error_weight)
+            await self.budget.pause()
         return ExecutionResult(data.value, errors or None)
 
     async def rows(self, selection: Selection, parents: Column) -> Column:
-        allowance = self.allowance
-        allowance.spend(len(parents) * len(selection.fields))
+        budget = self.budget
+        budget.spend(len(parents) * len(selection.fields))
         may_inline = selection.inlined_below is not None and not self.plain
         if may_inline and (rows := inlined(selection, parents)):
             return await self.filled(selection, parents, rows)
         done: list[Column] = []
         unfinished: list[tuple[int, Field, Column | None]] = []
         for field in selection.fields:
-            if perf_counter() > allowance.pause_at:
-                await allowance.pause()
+            if perf_counter() > budget.pause_at:
+                await budget.pause()
             values: Column | None = None
             if field.read:
                 values = columns.read_each(field.read, parents)
@@ -100,13 +98,13 @@ class Run:
             finished = await overlap(jobs) if len(unfinished) > 1 else [await next(jobs)]
             for (index, _, _), column in zip(unfinished, finished, strict=True):
                 done[index] = column
-            if self.damaged and any(map(is_damaged, finished)):
+            if self.damaged and any(map(has_errors, finished)):
                 return await self.damaged_rows(selection, done)
         return columns.rows(selection.keys, done, len(parents), plain=self.plain)
 
     async def filled(self, selection: Selection, parents: Column, rows: list[Any]) -> Column:
         """Adds the fields that were not inlined."""
-        self.allowance.spend(len(rows) * (selection.inlined_below or 0))
+        self.budget.spend(len(rows) * (selection.inlined_below or 0))
         rest = [(at, field) for at, field in enumerate(selection.fields) if not field.is_inlined]
         if not rest:
             return rows
@@ -114,29 +112,29 @@ class Run:
         finished = await overlap(jobs) if len(rest) > 1 else [await next(jobs)]
         for (index, _), column in zip(rest, finished, strict=True):
             columns.fill(rows, index, column)
-        if self.damaged and any(map(is_damaged, finished)):
+        if self.damaged and any(map(has_errors, finished)):
             return await self.damaged_rows(selection, columns.columns_of(rows))
         return rows
 
     async def damaged_rows(self, selection: Selection, done: list[Column]) -> Column:
         rows = columns.rows(selection.keys, done, len(done[0]), plain=self.plain)
         for index, values in enumerate(zip(*done, strict=True)):
-            if is_damaged(values):
+            if has_errors(values):
                 rows[index] = _damaged_row(selection, values)
-                await self.allowance.pause()
+                await self.budget.pause()
         return rows
 
     async def column(self, field: Field, parents: Column, values: Column | None = None) -> Column:
-        if perf_counter() > self.allowance.pause_at:
-            await self.allowance.pause()
+        if perf_counter() > self.budget.pause_at:
+            await self.budget.pause()
         if values is None:
             values = await resolve(self.executor, field, parents)
         return await self.complete(field, field.shape, values)
 
     async def complete(self, field: Field, shape: Shape, values: Column) -> Column:
         """Sets nulls and failures aside, and completes the rest together."""
-        if perf_counter() > self.allowance.pause_at:
-            await self.allowance.pause()
+        if perf_counter() > self.budget.pause_at:
+            await self.budget.pause()
         if len(values) > LONGEST_COLUMN:
             starts = range(0, len(values), LONGEST_COLUMN)
             jobs = (self.complete(field, shape, values[at : at + LONGEST_COLUMN]) for at in starts)
@@ -163,7 +161,7 @@ class Run:
             return self.leaves(field, shape, values)
         return await self.abstract(field, shape, values)
 
-    def gap(self, field: Field, shape: Shape, value: object) -> Damaged | None:
+    def gap(self, field: Field, shape: Shape, value: object) -> WithErrors | None:
         if isinstance(value, Exception):
             return self.fail(field, value)
         if not shape.required:
@@ -171,9 +169,9 @@ class Run:
         message = f"Cannot return null for non-nullable field {field.coordinate}."
         return self.fail(field, TypeError(message))
 
-    def fail(self, field: Field, error: Exception) -> Damaged:
+    def fail(self, field: Field, error: Exception) -> WithErrors:
         self.damaged = True
-        return Damaged(None, error, field.nodes)
+        return WithErrors(None, error, field.nodes)
 
     def leaves(self, field: Field, leaf: Leaf, values: Column) -> Column:
         def coerce(value: object) -> object:
@@ -192,16 +190,16 @@ class Run:
         # Thousands of lists would set off the garbage collector; tuples of rows it soon forgets.
         as_lists = self.plain or len(values) == 1
         lengths = list(map(len, values))
-        self.allowance.spend(total := sum(lengths))
+        self.budget.spend(total := sum(lengths))
         if not total:
             return [[] for _ in values] if as_lists else [()] * len(values)
         items = await self.complete(field, shape.item, list(chain.from_iterable(values)))
         lists = columns.regroup(list(items) if as_lists else tuple(items), lengths)
-        if not (self.damaged and is_damaged(items)):
+        if not (self.damaged and has_errors(items)):
             return lists
         required = repeat(shape.item.required)
         return [
-            contain(zip(count(), each, required), list) if is_damaged(each) else each
+            contain(zip(count(), each, required), list) if has_errors(each) else each
             for each in lists
         ]
 
@@ -213,7 +211,7 @@ class Run:
         if selection.width is None or selection.width < 2 or not columns.has_repeats(values):
             return await self.rows(selection, values)
         objects, spread = columns.distinct(values)
-        self.allowance.spend((len(values) - len(objects)) * selection.width)
+        self.budget.spend((len(values) - len(objects)) * selection.width)
         return spread(await self.rows(selection, objects))
 
     async def abstract(self, field: Field, shape: Abstract, values: Column) -> Column:
@@ -274,7 +272,7 @@ def _checked(
     return selection
 
 
-def _damaged_row(selection: Selection, values: Column) -> Damaged:
+def _damaged_row(selection: Selection, values: Column) -> WithErrors:
     keys, required = selection.keys, [field.shape.required for field in selection.fields]
     members = zip(keys, values, required, strict=False)
     return contain(members, lambda sound: dict(zip(keys, sound, strict=True)))

@@ -15,12 +15,12 @@ from graphql import (
 from msgspec import Struct
 
 from gateway.bounded import BoundedCache
-from gateway.limits.cost import Cost
-from gateway.limits.shape import check_shape, over_limit
-from gateway.operations.errors import PARSE_FAILED, VALIDATION_FAILED, Refusal, coded
+from gateway.operations.errors import PARSE_FAILED, VALIDATION_FAILED, RequestError, coded
 from gateway.operations.inputs import format_request_errors
+from gateway.operations.limits.cost import Cost
+from gateway.operations.limits.shape import check_shape, over_limit
 from gateway.settings.limits import Limits
-from resolvers.errors import BadUserInput
+from resolvers.core.errors import BadUserInput
 
 # A parsed document takes up to 200 bytes a character. The floor bounds the number of entries.
 _CACHED_CHARACTERS = 250_000
@@ -58,7 +58,7 @@ class Documents:
         problem = f"no operation named {name[:100]!r}" if name else "several operations"
         known = ", ".join(filter(None, operations))
         advice = f"set operationName to one of {known}" if known else "leave operationName out"
-        raise Refusal.of(BadUserInput(f"The document has {problem}; {advice}."))
+        raise RequestError.of(BadUserInput(f"The document has {problem}; {advice}."))
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -87,7 +87,7 @@ class Documents:
         except RecursionError:
             raise self._too_deep() from None
         if errors:
-            raise Refusal(format_request_errors(errors, document))
+            raise RequestError(format_request_errors(errors, document))
         nodes = [node for node in document.definitions if isinstance(node, OperationDefinitionNode)]
         found = [self._operation(document, node) for node in nodes]
         named: Operations = {operation.name: operation for operation in found}
@@ -104,13 +104,13 @@ class Documents:
                 raise over_limit("The document has more than {} tokens", most, "tokens") from None
             if "nested too deeply" in error.description:
                 raise self._too_deep() from None
-            raise Refusal([coded(error, {"code": PARSE_FAILED})]) from None
+            raise RequestError([coded(error, {"code": PARSE_FAILED})]) from None
 
     def _operation(self, document: DocumentNode, node: OperationDefinitionNode) -> Operation:
         kind = node.operation.value
         if self._schema.get_root_type(node.operation) is None:
             error = GraphQLError(f"The schema has no {kind}s.", node)
-            raise Refusal([coded(error, {"code": VALIDATION_FAILED})])
+            raise RequestError([coded(error, {"code": VALIDATION_FAILED})])
         cost = Cost(self._schema, document, node, self._limits, self._prefix)
         return Operation(document, node.name.value if node.name else None, kind, cost)
 

@@ -8,12 +8,12 @@ from strawberry import Schema
 
 from gateway.execution import execute
 from gateway.operations.documents import Operation
-from gateway.operations.errors import Refusal
+from gateway.operations.errors import RequestError
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.request import Requester
 from gateway.settings import Settings
-from resolvers.context import Context
-from resolvers.runtime import Fleet
+from resolvers.runtime.context import Context
+from resolvers.runtime.fleet import Fleet
 
 
 class Engine:
@@ -45,7 +45,7 @@ class Engine:
 def refuse_bad_variables(result: ExecutionResult, operation: Operation) -> None:
     """Nothing ran in that case, and the response must then have no `data`."""
     if result.data is None and result.errors and _is_about_variables(result):
-        raise Refusal(format_request_errors(result.errors, operation.document))
+        raise RequestError(format_request_errors(result.errors, operation.document))
 
 
 def _is_about_variables(result: ExecutionResult) -> bool:

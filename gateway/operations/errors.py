@@ -10,7 +10,7 @@ from graphql import GraphQLError, ValueNode
 from gateway.execution import TooManyValues
 from gateway.telemetry import metrics
 from gateway.telemetry.logs import access_log
-from resolvers.errors import BadUserInput, FleetError, LimitExceeded
+from resolvers.core.errors import BadUserInput, FleetError, LimitExceeded
 
 _log = logging.getLogger("fleetgraph.operations")
 
@@ -22,7 +22,7 @@ _STATUSES = {"UNAUTHENTICATED": 401, "FORBIDDEN": 403, "UPSTREAM_UNAVAILABLE": 5
 Formatted = dict[str, Any]
 
 
-class Refusal(Exception):
+class RequestError(Exception):
     """The request was not executed. With no `status`, HTTP's media type decides on one."""
 
     def __init__(
@@ -39,7 +39,7 @@ class Refusal(Exception):
     @classmethod
     def of(
         cls, error: FleetError, status: int | None = None, *, retry_after: int | None = None
-    ) -> "Refusal":
+    ) -> "RequestError":
         status = status or _STATUSES.get(error.code)
         headers = [(b"www-authenticate", b"Bearer")] if status == 401 else []
         if retry_after is not None:
@@ -47,7 +47,7 @@ class Refusal(Exception):
         return cls([coded(GraphQLError(str(error)), error.extensions)], status, headers)
 
 
-def refusal_for(error: Exception, request_id: str) -> Refusal:
+def request_error_for(error: Exception, request_id: str) -> RequestError:
     """What a transport sends when anything at all is raised."""
     refusal = _as_refusal(error, request_id)
     code = refusal.errors[0]["extensions"]["code"]
@@ -55,12 +55,12 @@ def refusal_for(error: Exception, request_id: str) -> Refusal:
     return refusal
 
 
-def _as_refusal(error: Exception, request_id: str) -> Refusal:
-    if isinstance(error, Refusal):
+def _as_refusal(error: Exception, request_id: str) -> RequestError:
+    if isinstance(error, RequestError):
         return error
     if isinstance(error, FleetError):
-        return Refusal.of(error, 400 if isinstance(error, BadUserInput) else None)
-    return Refusal(format_errors([GraphQLError("", original_error=error)], request_id), 500)
+        return RequestError.of(error, 400 if isinstance(error, BadUserInput) else None)
+    return RequestError(format_errors([GraphQLError("", original_error=error)], request_id), 500)
 
 
 def coded(error: GraphQLError, extensions: dict[str, Any], message: str | None = None) -> Formatted:

@@ -17,7 +17,7 @@ from graphql import (
 )
 
 from gateway.operations.errors import VALIDATION_FAILED, Formatted, coded, root_cause
-from resolvers.errors import BadUserInput
+from resolvers.core.errors import BadUserInput
 
 
 def format_request_errors(errors: list[GraphQLError], document: DocumentNode) -> list[Formatted]:

@@ -7,9 +7,9 @@ from hashlib import sha256
 from graphql import GraphQLError
 
 from gateway.bounded import BoundedCache
-from gateway.operations.errors import Refusal, coded
+from gateway.operations.errors import RequestError, coded
 from resolvers.cache import Cache, RedisUnavailable
-from resolvers.errors import BadUserInput
+from resolvers.core.errors import BadUserInput
 
 _HASH = re.compile(r"[0-9a-fA-F]{64}")
 _TTL = 24 * 3600
@@ -28,13 +28,13 @@ class PersistedQueries:
         wanted = _hash_in(extension)
         if text:
             if _hash(text.encode()) != wanted:
-                raise Refusal.of(BadUserInput("sha256Hash is not the hash of the query."), 400)
+                raise RequestError.of(BadUserInput("sha256Hash is not the hash of the query."), 400)
             return text
         if found := self._known.get(wanted) or await self._fetch(wanted):
             return found
         # Clients match this message, and some read it only from a 200.
         missing = GraphQLError("PersistedQueryNotFound")
-        raise Refusal([coded(missing, {"code": "PERSISTED_QUERY_NOT_FOUND"})], 200)
+        raise RequestError([coded(missing, {"code": "PERSISTED_QUERY_NOT_FOUND"})], 200)
 
     async def remember(self, text: str) -> None:
         encoded = text.encode()
@@ -64,5 +64,5 @@ def _hash_in(extension: object) -> str:
     digest = given.get("sha256Hash")
     if given.get("version") != 1 or not isinstance(digest, str) or not _HASH.fullmatch(digest):
         problem = "extensions.persistedQuery needs version 1 and a hexadecimal sha256Hash."
-        raise Refusal.of(BadUserInput(problem), 400)
+        raise RequestError.of(BadUserInput(problem), 400)
     return digest.lower()

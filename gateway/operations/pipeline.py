@@ -1,4 +1,4 @@
-"""The steps that every operation takes. Whatever is raised here, `refusal_for` words."""
+"""The steps that every operation takes. Whatever is raised here, `request_error_for` words."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 from graphql import ExecutionResult, GraphQLError
 from opentelemetry.trace import StatusCode, get_current_span
 
-from gateway.execution.allowance import TooManyValues
-from gateway.limits.rate import RateLimiter
-from gateway.limits.shape import over_limit
-from gateway.live import Live
+from gateway.execution.budget import TooManyValues
 from gateway.operations.documents import Documents, Operation
 from gateway.operations.engine import Engine, refuse_bad_variables
-from gateway.operations.errors import Refusal
+from gateway.operations.errors import RequestError
+from gateway.operations.limits.rate import RateLimiter
+from gateway.operations.limits.shape import over_limit
 from gateway.operations.persisted import PersistedQueries
 from gateway.operations.request import GraphQLRequest, Requester
 from gateway.operations.responses import encode_result
+from gateway.operations.subscriptions import Subscriptions
 from gateway.settings import Settings
 from gateway.telemetry import metrics
 from gateway.telemetry.logs import access_log
-from resolvers.errors import BadUserInput
+from resolvers.core.errors import BadUserInput
 
 if TYPE_CHECKING:
     from gateway.telemetry.tracing import Tracing
@@ -39,7 +39,7 @@ class Pipeline:
         self._persisted = PersistedQueries(engine.fleet.cache)
         rate = limits.rate(with_auth=settings.auth is not None)
         self._rate = RateLimiter(rate, engine.fleet.cache) if rate else None
-        self._live = Live(engine)
+        self._open_subscriptions = Subscriptions(engine)
         self._tracing: Tracing | None = None
         self._mutations: set[asyncio.Task[bytes]] = set()
         self._in_flight = self._subscriptions = 0
@@ -83,7 +83,7 @@ class Pipeline:
         """Runs a query or a mutation."""
         if self._in_flight >= self._limits.in_flight:
             busy = over_limit("{} operations are already running", self._in_flight, "in_flight")
-            raise Refusal.of(busy, 503, retry_after=1)
+            raise RequestError.of(busy, 503, retry_after=1)
         run = self._traced if self._tracing else self._run
         if operation.kind == "query":
             return await run(operation, variables, by)
@@ -102,10 +102,12 @@ class Pipeline:
             return
         if self._subscriptions >= self._limits.subscriptions:
             full = over_limit("{} subscriptions are open", self._subscriptions, "subscriptions")
-            raise Refusal.of(full, 503, retry_after=5)
+            raise RequestError.of(full, 503, retry_after=5)
         self._subscriptions += 1
         try:
-            async with aclosing(self._live.events(operation, variables, by)) as events:
+            async with aclosing(
+                self._open_subscriptions.events(operation, variables, by)
+            ) as events:
                 async for event in events:
                     metrics.subscription_events.inc()
                     yield event

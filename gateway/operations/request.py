@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from resolvers.caller import Caller
-from resolvers.errors import BadUserInput
+from resolvers.core.caller import Caller
+from resolvers.core.errors import BadUserInput
 
 
 class GraphQLRequest(msgspec.Struct, rename="camel"):

@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 from graphql import ExecutionResult
 
-from gateway.operations.errors import Refusal, format_errors
-from resolvers.context import Context
-from resolvers.fleet.source import Source
+from gateway.operations.errors import RequestError, format_errors
+from resolvers.model.source import Source
+from resolvers.runtime.context import Context
 
 encode = msgspec.json.Encoder().encode
 
@@ -21,7 +21,7 @@ def encode_result(result: ExecutionResult, context: Context) -> bytes:
     return encode(response)
 
 
-def encode_refusal(refusal: Refusal) -> bytes:
+def encode_request_error(refusal: RequestError) -> bytes:
     return encode({"errors": refusal.errors})
 
 

@@ -45,7 +45,7 @@ def graphiql() -> Response:
     page = Template((_HERE / "graphiql.html").read_text("utf-8")).substitute(
         assets="\n    ".join(file.tag for file in files),
         origin="cdn.jsdelivr.net" if remote else "the gateway",
-        cure=_CURE_FOR_CDN if remote else _CURE_FOR_OWN,
+        hint=_CURE_FOR_CDN if remote else _CURE_FOR_OWN,
     )
     # GraphiQL's dialogs add style elements, and its fonts and icons are inside its stylesheet.
     policy = (

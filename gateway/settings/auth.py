@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from resolvers.caller import Grant, Role
-from resolvers.configuration import HttpUrl, LocalPath, SettingsBlock
+from resolvers.core.caller import Grant, Role
+from resolvers.core.settings import HttpUrl, LocalPath, SettingsBlock
 
 _SHORTEST_TOKEN = 16
 

@@ -2,8 +2,8 @@
 
 from pydantic import Field, PositiveInt
 
-from resolvers.configuration import Seconds
-from resolvers.settings import UpstreamLimits
+from resolvers.core.settings import Seconds
+from resolvers.runtime.settings import UpstreamLimits
 
 _RATE_WITH_AUTH = 60_000
 

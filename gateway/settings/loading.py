@@ -12,8 +12,8 @@ from pydantic_core import ErrorDetails
 from gateway.settings.model import Settings
 from gateway.settings.tree import KeyPath, Tree, spell
 from gateway.settings.yaml_text import read_flow, read_yaml
-from resolvers.errors import SettingsError
-from resolvers.text_files import read_text
+from resolvers.core.errors import SettingsError
+from resolvers.core.text_files import read_text
 
 _DEFAULT_FILES = (Path("fleetgraph.yaml"), Path("fleetgraph.yml"))
 _DEFAULT_CLUSTER = "default"

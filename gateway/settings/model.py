@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gateway.settings.auth import AuthSettings
 from gateway.settings.limits import Limits
-from resolvers.configuration import HttpUrl, Seconds, SettingsBlock
-from resolvers.settings import FleetSettings
+from resolvers.core.settings import HttpUrl, Seconds, SettingsBlock
+from resolvers.runtime.settings import FleetSettings
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 KeyPath = tuple[str | int, ...]
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import yaml
 
 from gateway.settings.tree import KeyPath, Tree, spell
-from resolvers.errors import SettingsError
+from resolvers.core.errors import SettingsError
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?")
 # Text copied from a web page has no-break spaces where YAML wants plain ones.

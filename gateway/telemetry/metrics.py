@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram, generate_late
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from resolvers.fleet.source import Source, SourceState
+from resolvers.model.source import Source, SourceState
 
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 5, 30)
 _LAG_INTERVAL = 0.1

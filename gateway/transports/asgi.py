@@ -7,8 +7,8 @@ from functools import lru_cache
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from gateway.limits.shape import over_limit
-from gateway.operations.errors import Refusal
+from gateway.operations.errors import RequestError
+from gateway.operations.limits.shape import over_limit
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -48,7 +48,7 @@ async def read_body(receive: Receive, limit: int) -> bytes:
         size += len(chunks[-1])
         if size > limit:
             too_long = over_limit("The body is longer than {} bytes", limit, "body_bytes")
-            raise Refusal.of(too_long, 413)
+            raise RequestError.of(too_long, 413)
         if not message.get("more_body"):
             return b"".join(chunks)
 

@@ -8,16 +8,16 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from gateway import pages
-from gateway.access.gate import Gate
+from gateway.auth.access import AccessControl
 from gateway.operations.documents import Operation
-from gateway.operations.errors import Refusal, coded, refusal_for
+from gateway.operations.errors import RequestError, coded, request_error_for
 from gateway.operations.pipeline import Pipeline
 from gateway.operations.request import GraphQLRequest, Requester, from_json, from_query_string
-from gateway.operations.responses import encode_refusal
+from gateway.operations.responses import encode_request_error
 from gateway.telemetry.logs import begin_request
 from gateway.transports import asgi
 from gateway.transports.sse import EventStream
-from resolvers.errors import BadUserInput
+from resolvers.core.errors import BadUserInput
 
 _JSON = b"application/json; charset=utf-8"
 _GRAPHQL_JSON = b"application/graphql-response+json; charset=utf-8"
@@ -35,10 +35,10 @@ _NOT_CACHED = (b"cache-control", b"no-store")
 
 class HttpEndpoint:
     def __init__(
-        self, pipeline: Pipeline, gate: Gate, body_limit: int, draining: asyncio.Event
+        self, pipeline: Pipeline, access: AccessControl, body_limit: int, draining: asyncio.Event
     ) -> None:
         self._pipeline = pipeline
-        self._gate = gate
+        self._access = access
         self._body_limit = body_limit
         self._draining = draining
 
@@ -50,7 +50,7 @@ class HttpEndpoint:
         media_type = _media_type(given.get("accept", ""))
         headers = [(b"x-request-id", request_id.encode()), _NOT_CACHED]
         try:
-            requester = await self._gate.admit(given, asgi.address_of(scope), request_id)
+            requester = await self._access.admit(given, asgi.address_of(scope), request_id)
             request = await self._read(scope, given, receive)
             if media_type is _EVENTS:
                 stream = EventStream(send, [*headers, (b"content-type", _EVENTS)])
@@ -62,8 +62,8 @@ class HttpEndpoint:
         except ClientDisconnect:
             return None
         except Exception as error:
-            refusal = refusal_for(error, request_id)
-            body = encode_refusal(refusal)
+            refusal = request_error_for(error, request_id)
+            body = encode_request_error(refusal)
             # Clients of the older media type read errors only from a 200.
             status = refusal.status or (400 if media_type is _GRAPHQL_JSON else 200)
             headers += refusal.headers
@@ -80,7 +80,7 @@ class HttpEndpoint:
         # A page elsewhere can send a form or plain text unasked, but JSON only after a preflight.
         if not _is_json(given.get("content-type", "")):
             problem = BadUserInput("Send the header 'Content-Type: application/json', in UTF-8.")
-            raise Refusal.of(problem, 415)
+            raise RequestError.of(problem, 415)
         return from_json(await asgi.read_body(receive, self._body_limit))
 
     async def _prepare(self, request: GraphQLRequest, by: Requester, scope: Scope) -> Operation:
@@ -100,7 +100,7 @@ class HttpEndpoint:
         try:
             operation = await self._prepare(request, requester, scope)
         except Exception as error:
-            return await stream.fail(refusal_for(error, requester.request_id))
+            return await stream.fail(request_error_for(error, requester.request_id))
         events = self._pipeline.subscribe(operation, request.variables or {}, requester)
         # A query or a mutation is drained like any other request.
         draining = self._draining if operation.kind == "subscription" else asyncio.Event()
@@ -124,12 +124,12 @@ def _is_json(content_type: str) -> bool:
     return name == "application/json" and charsets <= {"charset=utf-8", "charset=utf8"}
 
 
-def _not_allowed(message: str, allowed: bytes) -> Refusal:
+def _not_allowed(message: str, allowed: bytes) -> RequestError:
     error = coded(GraphQLError(message), {"code": BadUserInput.code})
-    return Refusal([error], 405, [(b"allow", allowed)])
+    return RequestError([error], 405, [(b"allow", allowed)])
 
 
 def _refuse_subscription(operation: Operation) -> None:
     if operation.kind == "subscription":
         problem = "Subscriptions need a WebSocket, or the header 'Accept: text/event-stream'."
-        raise Refusal.of(BadUserInput(problem))
+        raise RequestError.of(BadUserInput(problem))

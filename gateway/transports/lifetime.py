@@ -5,7 +5,7 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-from resolvers.caller import Caller
+from resolvers.core.caller import Caller
 
 # For last words to a client that may have stopped reading.
 FAREWELL_SECONDS = 2.0

@@ -6,13 +6,13 @@ from contextlib import aclosing, suppress
 
 from starlette.types import Receive, Send
 
-from gateway.access.oidc import EXPIRED
-from gateway.operations.errors import Refusal, refusal_for
+from gateway.auth.oidc import EXPIRED
+from gateway.operations.errors import RequestError, request_error_for
 from gateway.operations.request import Requester
-from gateway.operations.responses import encode_refusal
+from gateway.operations.responses import encode_request_error
 from gateway.transports.asgi import Headers
 from gateway.transports.lifetime import FAREWELL_SECONDS, expiry_of, first_of
-from resolvers.errors import Unauthenticated
+from resolvers.core.errors import Unauthenticated
 
 # Well within the idle timeouts of common proxies.
 _HEARTBEAT_SECONDS = 12.0
@@ -42,17 +42,17 @@ class EventStream:
                 heartbeat=self._beat(),
             )
         except Exception as error:
-            return await self.fail(refusal_for(error, requester.request_id))
+            return await self.fail(request_error_for(error, requester.request_id))
         if ended == "expired":
-            return await self.fail(Refusal.of(Unauthenticated(EXPIRED)))
+            return await self.fail(RequestError.of(Unauthenticated(EXPIRED)))
         # With no `complete`, the client connects again, and reaches another replica.
         return await self._end(_COMPLETE if ended == "finished" else b"")
 
-    async def fail(self, refusal: Refusal) -> None:
+    async def fail(self, refusal: RequestError) -> None:
         """Raises the refusal if HTTP has a status for it that can still be sent."""
         if not self._has_begun and (refusal.status or 200) != 200:
             raise refusal
-        await self._end(_event(encode_refusal(refusal)) + _COMPLETE)
+        await self._end(_event(encode_request_error(refusal)) + _COMPLETE)
 
     async def _forward(self, events: AsyncGenerator[bytes, None]) -> None:
         async with aclosing(events):

@@ -7,10 +7,10 @@ import msgspec
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from gateway.access.gate import Gate
-from gateway.access.oidc import EXPIRED
-from gateway.limits.shape import over_limit
-from gateway.operations.errors import refusal_for
+from gateway.auth.access import AccessControl
+from gateway.auth.oidc import EXPIRED
+from gateway.operations.errors import request_error_for
+from gateway.operations.limits.shape import over_limit
 from gateway.operations.pipeline import Pipeline
 from gateway.operations.request import Requester, from_json, json_object
 from gateway.operations.responses import encode
@@ -18,7 +18,7 @@ from gateway.settings.limits import Limits
 from gateway.telemetry.logs import begin_request
 from gateway.transports import asgi
 from gateway.transports.lifetime import FAREWELL_SECONDS, expiry_of, first_of
-from resolvers.errors import BadUserInput, FleetError, UpstreamUnavailable
+from resolvers.core.errors import BadUserInput, FleetError, UpstreamUnavailable
 
 PROTOCOL = "graphql-transport-ws"
 INIT_SECONDS = 10.0
@@ -42,14 +42,14 @@ class _Close(Exception):
 
 
 class SocketEndpoint:
-    def __init__(self, pipeline: Pipeline, gate: Gate, limits: Limits) -> None:
+    def __init__(self, pipeline: Pipeline, access: AccessControl, limits: Limits) -> None:
         self.pipeline = pipeline
-        self.gate = gate
+        self.access = access
         self.limits = limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         socket, headers = WebSocket(scope, receive, send), asgi.headers_of(scope)
-        if not self.gate.browsers.allows_origin(headers.get("origin"), headers.get("host", "")):
+        if not self.access.browsers.allows_origin(headers.get("origin"), headers.get("host", "")):
             await socket.close()  # before the handshake ends, this is HTTP 403
             return
         with suppress(WebSocketDisconnect, TimeoutError):
@@ -101,7 +101,7 @@ class _Connection:
         try:
             headers = self._headers | _authorization(init.payload)
             address = asgi.address_of(self._socket.scope)
-            return await self._endpoint.gate.admit(headers, address, begin_request())
+            return await self._endpoint.access.admit(headers, address, begin_request())
         except FleetError as error:
             codes = {BadUserInput: 4400, UpstreamUnavailable: 1013}
             raise _Close(codes.get(type(error), 4403), str(error)) from None
@@ -175,7 +175,7 @@ class _Connection:
 
 
 def _error(key: str, error: Exception, requester: Requester) -> _Message:
-    errors = refusal_for(error, requester.request_id).errors
+    errors = request_error_for(error, requester.request_id).errors
     return _Message("error", key, msgspec.Raw(encode(errors)))
 
 

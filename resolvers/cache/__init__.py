@@ -2,9 +2,9 @@
 
 from resolvers.cache.breaker import KeyRefused
 from resolvers.cache.cache import Cache
-from resolvers.cache.link import RedisUnavailable
-from resolvers.cache.reading import Reading
+from resolvers.cache.cached_call import CachedCall
+from resolvers.cache.redis_client import RedisUnavailable
 from resolvers.cache.source import FetchedSource
 from resolvers.cache.stores import Store
 
-__all__ = ["Cache", "FetchedSource", "KeyRefused", "Reading", "RedisUnavailable", "Store"]
+__all__ = ["Cache", "CachedCall", "FetchedSource", "KeyRefused", "RedisUnavailable", "Store"]

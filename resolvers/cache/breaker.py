@@ -1,6 +1,6 @@
 """Decides when a whole source is down, as opposed to one of its keys."""
 
-from resolvers.errors import UpstreamError
+from resolvers.core.errors import UpstreamError
 
 _FAILURES_TO_OPEN = 3
 _REFUSALS = (400, 404, 409, 410, 422)

@@ -7,17 +7,17 @@ from contextlib import AbstractAsyncContextManager
 from typing import Self
 
 from resolvers.cache.counters import Counters
-from resolvers.cache.link import RedisLink, RedisUnavailable
 from resolvers.cache.locks import Locks
 from resolvers.cache.messages import Handler, Messages
+from resolvers.cache.redis_client import RedisClient, RedisUnavailable
+from resolvers.cache.redis_values import CHANGED, RedisValues
 from resolvers.cache.settings import CacheSettings, RedisSettings
-from resolvers.cache.shelf import CHANGED, Shelf
 from resolvers.cache.source import FetchedSource
 from resolvers.cache.stores import LocalStore, RedisStore, Store
-from resolvers.cache.tasks import Tasks
-from resolvers.cache.upstream import Surroundings, Upstream
-from resolvers.errors import UpstreamError
-from resolvers.fleet.source import SourceKind
+from resolvers.cache.upstream import CacheDependencies, Upstream
+from resolvers.core.errors import UpstreamError
+from resolvers.core.tasks import Tasks
+from resolvers.model.source import SourceKind
 
 _SWEEP_SECONDS = 60.0
 
@@ -35,33 +35,35 @@ class Cache:
         self.settings = settings
         self.max_reply_bytes = max_reply_bytes
         self.shared = redis is not None
-        self._link = link = RedisLink(redis) if redis else None
-        self._messages = Messages(link) if link else None
+        self._client = client = RedisClient(redis) if redis else None
+        self._messages = Messages(client) if client else None
         self._tasks = Tasks()
-        shelf = Shelf(link, self._messages, self._tasks) if link and self._messages else None
-        self._around = Surroundings(settings, shelf, self._tasks, on_change, clock)
-        self._locks, self._counters = Locks(link), Counters(link, clock)
+        values = (
+            RedisValues(client, self._messages, self._tasks) if client and self._messages else None
+        )
+        self._dependencies = CacheDependencies(settings, values, self._tasks, on_change, clock)
+        self._locks, self._counters = Locks(client), Counters(client, clock)
         self._sources: list[FetchedSource] = []
         self._stores: dict[str, Store] = {}
-        self.subscribe(CHANGED, self._outdate)
+        self.subscribe(CHANGED, self._mark_outdated)
 
     async def __aenter__(self) -> Self:
         self._tasks.spawn(self._sweep())
-        if self._link and self._messages:
-            self._tasks.spawn(self._link.heal())
+        if self._client and self._messages:
+            self._tasks.spawn(self._client.reconnect())
             self._tasks.spawn(self._messages.listen())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._tasks.close()
-        if self._link:
-            await self._link.aclose()
+        if self._client:
+            await self._client.aclose()
 
     def source(
         self, scope: str, kind: SourceKind, *, upstream: str, concurrency: int = 8
     ) -> FetchedSource:
         """`upstream` tells this server from any other: its URL or address."""
-        source = FetchedSource(Upstream(scope, kind, concurrency, self._around), upstream)
+        source = FetchedSource(Upstream(scope, kind, concurrency, self._dependencies), upstream)
         self._sources.append(source)
         return source
 
@@ -73,9 +75,9 @@ class Cache:
         self, name: str, *, ttl: float, max_entries: int, timeout: float | None = None
     ) -> Store:
         """Without a timeout it costs what a cached read does, and is skipped during an outage."""
-        if self._link:
-            return RedisStore(self._link, name, ttl, max_entries, timeout)
-        return self._stores.setdefault(name, LocalStore(ttl, max_entries, self._around.clock))
+        if self._client:
+            return RedisStore(self._client, name, ttl, max_entries, timeout)
+        return self._stores.setdefault(name, LocalStore(ttl, max_entries, self._dependencies.clock))
 
     async def count(self, name: str, window: float, *, amount: int = 1) -> tuple[int, float]:
         """Counts events. Returns the window's count so far, and the seconds left of it."""
@@ -91,22 +93,24 @@ class Cache:
             await self._messages.publish(topic, payload)
 
     async def check_redis(self) -> None:
-        if self._link:
+        if self._client:
             try:
-                await self._link.call(self._link.probe)
+                await self._client.call(self._client.probe)
             except RedisUnavailable as error:
-                cure = "check that Redis runs, and redis.url, redis.password and redis.cacert"
-                raise UpstreamError(error.reason, cure=cure) from None
+                hint = "check that Redis runs, and redis.url, redis.password and redis.cacert"
+                raise UpstreamError(error.reason, hint=hint) from None
 
-    def _outdate(self, payload: bytes | None) -> None:
+    def _mark_outdated(self, payload: bytes | None) -> None:
         key = None if payload is None else payload.decode()
-        outdated = [reading.outdate(key) for s in self._sources for reading in s.readings]
+        outdated = [
+            cached_call.mark_outdated(key) for s in self._sources for cached_call in s.calls
+        ]
         if any(outdated):
-            self._around.on_change()
+            self._dependencies.on_change()
 
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             for source in self._sources:
-                for reading in source.readings:
-                    reading.sweep()
+                for cached_call in source.calls:
+                    cached_call.sweep()

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 
-from resolvers.cache.link import RedisLink, RedisUnavailable
+from resolvers.cache.redis_client import RedisClient, RedisUnavailable
 
 _MAX_COUNTERS = 50_000
 _COUNT = """
@@ -15,17 +15,17 @@ return {count, redis.call('PTTL', KEYS[1])}
 
 
 class Counters:
-    def __init__(self, link: RedisLink | None, clock: Callable[[], float]) -> None:
-        self._link, self._clock = link, clock
+    def __init__(self, client: RedisClient | None, clock: Callable[[], float]) -> None:
+        self._client, self._clock = client, clock
         self._windows: OrderedDict[str, tuple[int, float]] = OrderedDict()
 
     async def count(self, name: str, window: float, amount: int) -> tuple[int, float]:
-        # Counted here too, so that an outage does not begin with a clean slate.
+        # Counted here too, so that an outage does not reset the count.
         here = self._count_here(name, window, amount)
-        if self._link:
-            arguments = (f"{self._link.prefix}:count:{name}", max(1, round(window * 1000)))
+        if self._client:
+            arguments = (f"{self._client.prefix}:count:{name}", max(1, round(window * 1000)))
             with suppress(RedisUnavailable):
-                count, left = await self._link.call_briefly(
+                count, left = await self._client.call_briefly(
                     lambda redis: redis.eval(_COUNT, 1, *arguments, amount)
                 )
                 return count, left / 1000

@@ -8,12 +8,12 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from resolvers.errors import UpstreamError
+from resolvers.core.errors import UpstreamError
 
 T = TypeVar("T")
 
 # Orders fetches and writes within this process, whatever the clock does.
-next_turn = itertools.count(1).__next__
+next_sequence = itertools.count(1).__next__
 
 
 class Observation(Struct, Generic[T], frozen=True, array_like=True):
@@ -25,38 +25,38 @@ class Observation(Struct, Generic[T], frozen=True, array_like=True):
 
 
 @dataclass(slots=True, eq=False)
-class Flight:
+class Fetch:
     """One attempt to bring an entry up to date, shared by all who need it."""
 
-    turn: int
+    sequence: int
     started_at: float
-    landed: asyncio.Future[None]
+    finished: asyncio.Future[None]
 
 
 @dataclass(slots=True, eq=False)
 class Entry(Generic[T]):
     key: str
     seen: Observation[T] | None = None
-    # The turn of the flight that brought `seen`, and of the last write that we know of.
-    seen_turn: int = 0
-    written_turn: int = 0
-    # Another replica's observation from before this time settles nothing.
-    doubted_at: float = -math.inf
-    flight: Flight | None = None
+    # The sequence number of the fetch that brought `seen`, and of the last write that we know of.
+    seen_sequence: int = 0
+    written_sequence: int = 0
+    # Another replica's observation from before this time is not used.
+    valid_from: float = -math.inf
+    fetch: Fetch | None = None
     error: UpstreamError | None = None
     retry_at: float = 0.0
 
     @property
     def outdated(self) -> bool:
-        return self.seen_turn < self.written_turn
+        return self.seen_sequence < self.written_sequence
 
     def age(self, now: float) -> float:
         # A clock that was set back must not make a value last longer.
         return abs(now - self.seen.at) if self.seen else math.inf
 
-    def accept(self, seen: Observation[T], turn: int) -> bool:
+    def accept(self, seen: Observation[T], sequence: int) -> bool:
         """Whether the value changed. An equal one keeps its identity, and so its indexes."""
-        old, self.seen_turn = self.seen, turn
+        old, self.seen_sequence = self.seen, sequence
         if old is not None and old.value == seen.value:
             self.seen = Observation(seen.at, old.value)
             return False

@@ -13,14 +13,15 @@ import msgspec
 from prometheus_client import Counter
 
 from resolvers.cache.breaker import is_refusal
-from resolvers.cache.entry import Entry, Flight, Observation, next_turn
-from resolvers.cache.link import RedisUnavailable
-from resolvers.cache.shelf import Shelf
+from resolvers.cache.entry import Entry, Fetch, Observation, next_sequence
+from resolvers.cache.redis_client import RedisUnavailable
+from resolvers.cache.redis_values import RedisValues
 from resolvers.cache.upstream import Upstream
-from resolvers.errors import UpstreamError
+from resolvers.core.errors import UpstreamError
 
 T = TypeVar("T")
-Trip = tuple[Entry[T], Flight]
+# An entry, and the fetch that is to update it.
+Job = tuple[Entry[T], Fetch]
 
 _log = logging.getLogger("fleetgraph.cache")
 _fills = Counter(
@@ -41,16 +42,16 @@ class Fetcher(Generic[T]):
         upstream: Upstream,
         name: str,
         shape: Any,
-        fetch: Callable[[str], Awaitable[T]],
+        call: Callable[[str], Awaitable[T]],
         *,
         ttl: float,
         isolated: bool,
     ) -> None:
         self.ttl = ttl
-        self.max_age = max(upstream.surroundings.settings.max_stale, 2 * ttl)
-        self._upstream, self._name, self._fetch = upstream, name, fetch
+        self.max_age = max(upstream.dependencies.settings.max_stale, 2 * ttl)
+        self._upstream, self._name, self._call = upstream, name, call
         self._shape, self._isolated = shape, isolated
-        self._around = upstream.surroundings
+        self._dependencies = upstream.dependencies
         self._decoder = msgspec.msgpack.Decoder(Observation[shape])
 
     @cached_property
@@ -67,147 +68,153 @@ class Fetcher(Generic[T]):
         return None if self._isolated else self._upstream.breaker.error
 
     def start(self, entries: Sequence[Entry[T]]) -> None:
-        """In a task of its own, so that a caller who leaves takes nothing from the others."""
-        trips = [(entry, self._take_off(entry)) for entry in entries]
-        self._around.tasks.spawn(self._fill(trips))
+        """In a task of its own, so that a caller who disconnects does not cancel it for others."""
+        jobs = [(entry, self._start(entry)) for entry in entries]
+        self._dependencies.tasks.spawn(self._fill(jobs))
 
     async def refresh(self, entry: Entry[T]) -> T:
-        shelf, token = self._around.shelf, uuid.uuid4().hex
-        flight = self._take_off(entry)
+        values, token = self._dependencies.values, uuid.uuid4().hex
+        fetch = self._start(entry)
         try:
-            if shelf:
-                await shelf.seize(self.shared_key(entry.key), token)
-            seen = await self._ask(entry, flight)
+            if values:
+                await values.take_lease(self.shared_key(entry.key), token)
+            seen = await self._ask(entry, fetch)
         except BaseException:
             await self.invalidate(entry)
             raise
         finally:
-            _land(entry, flight)
-        if shelf:
+            _finish(entry, fetch)
+        if values:
             self._store(entry, token, seen)
-            await shelf.announce(self.shared_key(entry.key))
+            await values.announce(self.shared_key(entry.key))
         return seen.value
 
     async def invalidate(self, entry: Entry[T]) -> None:
-        entry.written_turn, entry.doubted_at = next_turn(), self._around.clock()
-        self._around.on_change()
-        if self._around.shelf:
-            await self._around.shelf.drop(self.shared_key(entry.key))
+        entry.written_sequence, entry.valid_from = next_sequence(), self._dependencies.clock()
+        self._dependencies.on_change()
+        if self._dependencies.values:
+            await self._dependencies.values.drop(self.shared_key(entry.key))
 
-    def _take_off(self, entry: Entry[T]) -> Flight:
-        landed = asyncio.get_running_loop().create_future()
-        entry.flight = Flight(next_turn(), self._around.clock(), landed)
-        return entry.flight
+    def _start(self, entry: Entry[T]) -> Fetch:
+        finished = asyncio.get_running_loop().create_future()
+        entry.fetch = Fetch(next_sequence(), self._dependencies.clock(), finished)
+        return entry.fetch
 
-    async def _fill(self, trips: list[Trip[T]]) -> None:
-        token, waiting = uuid.uuid4().hex, trips
+    async def _fill(self, jobs: list[Job[T]]) -> None:
+        token, waiting = uuid.uuid4().hex, jobs
         try:
             async with asyncio.TaskGroup() as fetches:
 
-                def fetch(trip: Trip[T]) -> None:
-                    fetches.create_task(self._fetch_and_store(*trip, token))
+                def begin(job: Job[T]) -> None:
+                    fetches.create_task(self._fetch_and_store(*job, token))
 
-                if self._around.shelf:
-                    waiting = await self._share(self._around.shelf, trips, token, fetch)
-                for trip in waiting:
-                    fetch(trip)
+                if self._dependencies.values:
+                    waiting = await self._share(self._dependencies.values, jobs, token, begin)
+                for job in waiting:
+                    begin(job)
         finally:
-            for trip in trips:
-                _land(*trip)
+            for job in jobs:
+                _finish(*job)
 
     async def _share(
-        self, shelf: Shelf, trips: list[Trip[T]], token: str, fetch: Callable[[Trip[T]], None]
-    ) -> list[Trip[T]]:
+        self,
+        values: RedisValues,
+        jobs: list[Job[T]],
+        token: str,
+        begin: Callable[[Job[T]], None],
+    ) -> list[Job[T]]:
         """Takes what Redis has and fetches what nobody else is. Returns what is still missing."""
         clock = asyncio.get_running_loop().time
-        give_up = clock() + self._around.settings.timeout / 2
+        deadline = clock() + self._dependencies.settings.timeout / 2
         with suppress(RedisUnavailable):
-            stored = await shelf.read(self._keys(trips))
-            trips = [t for t, data in zip(trips, stored, strict=True) if not self._adopt(*t, data)]
-            while trips and clock() < give_up:
-                claims = await shelf.claim(self._keys(trips), token)
-                claimed, trips = trips, []
-                for trip, (won, data) in zip(claimed, claims, strict=True):
-                    if not self._adopt(*trip, data):
-                        (fetch if won else trips.append)(trip)
+            stored = await values.read(self._keys(jobs))
+            jobs = [t for t, data in zip(jobs, stored, strict=True) if not self._adopt(*t, data)]
+            while jobs and clock() < deadline:
+                claims = await values.claim(self._keys(jobs), token)
+                claimed, jobs = jobs, []
+                for job, (won, data) in zip(claimed, claims, strict=True):
+                    if not self._adopt(*job, data):
+                        (begin if won else jobs.append)(job)
                     elif won:
-                        shelf.settle(self.shared_key(trip[0].key), token)
-                await asyncio.sleep(_POLL_SECONDS if trips else 0)
-        return trips
+                        values.release(self.shared_key(job[0].key), token)
+                await asyncio.sleep(_POLL_SECONDS if jobs else 0)
+        return jobs
 
-    def _keys(self, trips: list[Trip[T]]) -> list[str]:
-        return [self.shared_key(entry.key) for entry, _ in trips]
+    def _keys(self, jobs: list[Job[T]]) -> list[str]:
+        return [self.shared_key(entry.key) for entry, _ in jobs]
 
-    def _adopt(self, entry: Entry[T], flight: Flight, data: bytes | None) -> bool:
-        """Whether another replica's value ends this flight. An old one is better than none."""
+    def _adopt(self, entry: Entry[T], fetch: Fetch, data: bytes | None) -> bool:
+        """Whether another replica's value ends this fetch. An old one is kept meanwhile."""
         try:
             seen: Observation[T] = self._decoder.decode(data or b"")
         except ValueError:
             return False
         if entry.seen and seen.at < entry.seen.at:
             return False
-        if abs(self._around.clock() - seen.at) >= self.ttl or seen.at < entry.doubted_at:
+        if abs(self._dependencies.clock() - seen.at) >= self.ttl or seen.at < entry.valid_from:
             if entry.seen is None:
                 entry.seen = seen
             return False
-        self._succeed(entry, flight, seen, "redis", answered_at=seen.at)
-        _land(entry, flight)
+        self._succeed(entry, fetch, seen, "redis", answered_at=seen.at)
+        _finish(entry, fetch)
         return True
 
-    async def _fetch_and_store(self, entry: Entry[T], flight: Flight, token: str) -> None:
+    async def _fetch_and_store(self, entry: Entry[T], fetch: Fetch, token: str) -> None:
         seen = None
         try:
             # A list never queues behind hundreds of keys.
             async with self._upstream.slots if entry.key else nullcontext():
                 if not (entry.key and self.outage):
                     with suppress(UpstreamError):
-                        seen = await self._ask(entry, flight)
+                        seen = await self._ask(entry, fetch)
         finally:
-            _land(entry, flight)
+            _finish(entry, fetch)
             self._store(entry, token, seen)
 
     def _store(self, entry: Entry[T], token: str, seen: Observation[T] | None) -> None:
-        if self._around.shelf is None:
+        if self._dependencies.values is None:
             return
         try:
             data = msgspec.msgpack.encode(seen) if seen else b""
         except (OverflowError, ValueError):
             _log.warning("%s holds a value that cannot be shared through Redis", self._name)
             data = b""
-        self._around.shelf.settle(self.shared_key(entry.key), token, data, self.max_age)
+        self._dependencies.values.release(self.shared_key(entry.key), token, data, self.max_age)
 
-    async def _ask(self, entry: Entry[T], flight: Flight) -> Observation[T]:
-        asked_at = self._around.clock()
+    async def _ask(self, entry: Entry[T], fetch: Fetch) -> Observation[T]:
+        asked_at = self._dependencies.clock()
         try:
-            seen = Observation(asked_at, await self._upstream.ask(self._fetch, entry.key))
+            seen = Observation(asked_at, await self._upstream.ask(self._call, entry.key))
         except UpstreamError as error:
-            self._fail(entry, flight, error, asked_at)
+            self._fail(entry, fetch, error, asked_at)
             raise
-        self._succeed(entry, flight, seen, "upstream", answered_at=self._around.clock())
+        self._succeed(entry, fetch, seen, "upstream", answered_at=self._dependencies.clock())
         return seen
 
     def _succeed(
-        self, entry: Entry[T], flight: Flight, seen: Observation[T], origin: str, answered_at: float
+        self, entry: Entry[T], fetch: Fetch, seen: Observation[T], origin: str, answered_at: float
     ) -> None:
         _fills.labels(self._upstream.kind.value.lower(), origin).inc()
-        if flight.turn < entry.seen_turn:
+        if fetch.sequence < entry.seen_sequence:
             return
-        degraded = entry.error or self.outage or entry.age(self._around.clock()) > 2 * self.ttl
+        degraded = (
+            entry.error or self.outage or entry.age(self._dependencies.clock()) > 2 * self.ttl
+        )
         if not self._isolated:
             self._upstream.breaker.answered(answered_at)
         if entry.error and not entry.key:
             _log.info("%s answers again", self._upstream.id)
         entry.error = None
-        if entry.accept(seen, flight.turn) or degraded:
-            self._around.on_change()
+        if entry.accept(seen, fetch.sequence) or degraded:
+            self._dependencies.on_change()
 
-    def _fail(self, entry: Entry[T], flight: Flight, error: UpstreamError, asked_at: float) -> None:
-        if flight.turn < entry.seen_turn:
+    def _fail(self, entry: Entry[T], fetch: Fetch, error: UpstreamError, asked_at: float) -> None:
+        if fetch.sequence < entry.seen_sequence:
             return
-        again, now = entry.error is not None, self._around.clock()
+        again, now = entry.error is not None, self._dependencies.clock()
         refused = is_refusal(entry.key, error)
-        pause = self.ttl if refused else min(self._around.settings.ttl, _FAILURE_PAUSE)
-        entry.error, entry.doubted_at = error, now
+        pause = self.ttl if refused else min(self._dependencies.settings.ttl, _FAILURE_PAUSE)
+        entry.error, entry.valid_from = error, now
         entry.retry_at = now + min(max(pause, error.retry_after or 0), _LONGEST_PAUSE)
         if not self._isolated and not refused:
             self._upstream.breaker.failed(error, asked_at=asked_at, now=now, again=again)
@@ -215,11 +222,11 @@ class Fetcher(Generic[T]):
         if not again:
             level = logging.DEBUG if entry.key else logging.WARNING
             _log.log(level, "%s is failing: %s", self._upstream.id, error)
-            self._around.on_change()
+            self._dependencies.on_change()
 
 
-def _land(entry: Entry[T], flight: Flight) -> None:
-    if entry.flight is flight:
-        entry.flight = None
-    if not flight.landed.done():
-        flight.landed.set_result(None)
+def _finish(entry: Entry[T], fetch: Fetch) -> None:
+    if entry.fetch is fetch:
+        entry.fetch = None
+    if not fetch.finished.done():
+        fetch.finished.set_result(None)

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
-from resolvers.cache.link import RedisLink, RedisUnavailable
-from resolvers.errors import LimitExceeded
+from resolvers.cache.redis_client import RedisClient, RedisUnavailable
+from resolvers.core.errors import LimitExceeded
 
 _log = logging.getLogger("fleetgraph.cache")
 _LONGEST_WAIT = 30.0
@@ -36,24 +36,24 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])
 
 
 class Locks:
-    def __init__(self, link: RedisLink | None) -> None:
-        self._link = link
+    def __init__(self, client: RedisClient | None) -> None:
+        self._client = client
         # Waiters queue here in order, so Redis sees one contender from each replica.
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._refusal: RedisUnavailable | None = None
+        self._outage: RedisUnavailable | None = None
 
     @asynccontextmanager
     async def hold(self, name: str) -> AsyncIterator[None]:
-        earlier_refusal = self._refusal
+        earlier_outage = self._outage
         async with AsyncExitStack() as held:
             try:
                 async with asyncio.timeout(_LONGEST_WAIT):
                     await held.enter_async_context(self._queues.setdefault(name, asyncio.Lock()))
-                    # A queue does not sit out a frozen Redis one waiter at a time.
-                    if self._refusal and self._refusal is not earlier_refusal:
-                        raise RedisUnavailable(self._refusal.reason)
-                    if self._link:
-                        await held.enter_async_context(self._across_replicas(self._link, name))
+                    # Otherwise each waiter in turn would wait for a frozen Redis to time out.
+                    if self._outage and self._outage is not earlier_outage:
+                        raise RedisUnavailable(self._outage.reason)
+                    if self._client:
+                        await held.enter_async_context(self._across_replicas(self._client, name))
             except TimeoutError:
                 raise LimitExceeded(
                     f"other writes held the lock for {_LONGEST_WAIT:g} s; try again"
@@ -61,12 +61,12 @@ class Locks:
             yield
 
     @asynccontextmanager
-    async def _across_replicas(self, link: RedisLink, name: str) -> AsyncIterator[None]:
-        lease = _Lease(link, name)
+    async def _across_replicas(self, client: RedisClient, name: str) -> AsyncIterator[None]:
+        lease = _Lease(client, name)
         try:
             await lease.acquire()
         except RedisUnavailable as error:
-            self._refusal = error
+            self._outage = error
             raise
         renewal = asyncio.create_task(lease.keep())
         try:
@@ -78,22 +78,22 @@ class Locks:
 
 
 class _Lease:
-    def __init__(self, link: RedisLink, name: str) -> None:
-        self._link, self._name, self._token = link, name, uuid.uuid4().hex
-        self._key, self._next = f"{link.prefix}:lock:{name}", f"{link.prefix}:next:{name}"
+    def __init__(self, client: RedisClient, name: str) -> None:
+        self._client, self._name, self._token = client, name, uuid.uuid4().hex
+        self._key, self._next = f"{client.prefix}:lock:{name}", f"{client.prefix}:next:{name}"
 
     async def acquire(self) -> None:
         arguments = (self._key, self._next, self._token, _LEASE_MILLISECONDS)
         try:
-            while not await self._link.call(lambda redis: redis.eval(_ACQUIRE, 2, *arguments)):  # noqa: ASYNC110
+            while not await self._client.call(lambda redis: redis.eval(_ACQUIRE, 2, *arguments)):  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
         except BaseException:  # the last attempt may yet succeed, with nobody to hold the lock
-            self._link.send(lambda redis: redis.eval(_RENEW, 1, self._key, self._token, 0))
+            self._client.send(lambda redis: redis.eval(_RENEW, 1, self._key, self._token, 0))
             raise
 
     async def extend(self, milliseconds: int) -> bool:
         arguments = (self._key, self._token, milliseconds)
-        return bool(await self._link.call(lambda redis: redis.eval(_RENEW, 1, *arguments)))
+        return bool(await self._client.call(lambda redis: redis.eval(_RENEW, 1, *arguments)))
 
     async def keep(self) -> None:
         """The holder carries on if the lock is lost: half a write is worse than an overlap."""

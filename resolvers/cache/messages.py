@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 from redis.asyncio.client import PubSub
 
-from resolvers.cache.link import FAILURES, RETRY_PAUSE, RedisLink, RedisUnavailable
+from resolvers.cache.redis_client import FAILURES, RETRY_PAUSE, RedisClient, RedisUnavailable
 
 # None says that messages may have been missed.
 Handler = Callable[[bytes | None], None]
@@ -27,8 +27,8 @@ class _Message(msgspec.Struct, array_like=True):
 
 
 class Messages:
-    def __init__(self, link: RedisLink) -> None:
-        self._link = link
+    def __init__(self, client: RedisClient) -> None:
+        self._client = client
         self._sender = uuid.uuid4().hex
         self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
 
@@ -41,19 +41,21 @@ class Messages:
     async def publish(self, topic: str, payload: bytes) -> None:
         message = self.pack(topic, payload)
         with suppress(RedisUnavailable):
-            await self._link.call_briefly(lambda redis: redis.publish(self._link.channel, message))
+            await self._client.call_briefly(
+                lambda redis: redis.publish(self._client.channel, message)
+            )
 
     async def listen(self) -> None:
         """Runs for the life of the process. redis-py's own listener dies in a long outage."""
         while True:
             with suppress(*FAILURES):
-                async with self._link.client.pubsub() as subscription:
+                async with self._client.client.pubsub() as subscription:
                     await self._receive(subscription)
             await asyncio.sleep(RETRY_PAUSE)
 
     async def _receive(self, subscription: PubSub) -> None:
         async with asyncio.timeout(_QUIET_SECONDS):
-            await subscription.subscribe(self._link.channel)
+            await subscription.subscribe(self._client.channel)
         while True:
             async with asyncio.timeout(3 * _QUIET_SECONDS):
                 while (event := await subscription.get_message(timeout=_QUIET_SECONDS)) is None:

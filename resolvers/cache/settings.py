@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from resolvers.configuration import LocalPath, Seconds, SettingsBlock
+from resolvers.core.settings import LocalPath, Seconds, SettingsBlock
 
 
 class RedisSettings(SettingsBlock):

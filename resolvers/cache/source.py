@@ -5,27 +5,27 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from resolvers.cache.cached_call import CachedCall
 from resolvers.cache.fetcher import Fetcher
-from resolvers.cache.reading import Reading
 from resolvers.cache.upstream import Upstream
-from resolvers.fleet.source import Source
+from resolvers.model.source import Source
 
 T = TypeVar("T")
 
 
 class FetchedSource:
-    """Its first reading is its main list, whose state is the source's."""
+    """Its first cached call is its main list, whose state is the source's."""
 
     def __init__(self, upstream: Upstream, address: str) -> None:
         self.id = upstream.id
-        self.readings: list[Reading[Any]] = []
+        self.calls: list[CachedCall[Any]] = []
         self._upstream = upstream
         # Two deployments that share a Redis may each have a cluster called `prod`.
         self._name = f"{self.id}@{hashlib.sha256(address.encode()).hexdigest()[:16]}"
         self._recovery: asyncio.Task[None] | None = None
         upstream.on_failure = self._recover
 
-    def reading(
+    def cached_call(
         self,
         name: str,
         shape: Any,
@@ -33,23 +33,23 @@ class FetchedSource:
         ttl: float | None = None,
         *,
         isolated: bool = False,
-    ) -> Reading[T]:
-        """`shape` is T, for msgspec. An `isolated` reading calls hosts other than the source's."""
-        ttl = self._upstream.surroundings.settings.ttl if ttl is None else ttl
+    ) -> CachedCall[T]:
+        """`shape` is T, for msgspec. An `isolated` call goes to hosts other than the source's."""
+        ttl = self._upstream.dependencies.settings.ttl if ttl is None else ttl
         fetcher = Fetcher(
             self._upstream, f"{self._name}:{name}", shape, fetch, ttl=ttl, isolated=isolated
         )
-        reading = Reading(self._upstream, fetcher)
-        self.readings.append(reading)
-        return reading
+        cached_call = CachedCall(self._upstream, fetcher)
+        self.calls.append(cached_call)
+        return cached_call
 
     def status(self) -> Source:
         """What is known now. Data ages while nobody asks; `check` asks."""
-        return self.readings[0].status()
+        return self.calls[0].status()
 
     async def check(self) -> Source:
-        return await self.readings[0].check()
+        return await self.calls[0].check()
 
     def _recover(self) -> None:
         if self._recovery is None or self._recovery.done():
-            self._recovery = self._upstream.surroundings.tasks.spawn(self.readings[0].recover())
+            self._recovery = self._upstream.dependencies.tasks.spawn(self.calls[0].recover())

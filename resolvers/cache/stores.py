@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
-from resolvers.cache.link import Command, RedisLink
+from resolvers.cache.redis_client import Command, RedisClient
 
 T = TypeVar("T")
 
@@ -67,11 +67,11 @@ class LocalStore:
 
 class RedisStore:
     def __init__(
-        self, link: RedisLink, name: str, ttl: float, max_entries: int, timeout: float | None
+        self, client: RedisClient, name: str, ttl: float, max_entries: int, timeout: float | None
     ) -> None:
-        self._link, self._timeout = link, timeout
+        self._client, self._timeout = client, timeout
         self._ttl, self._max_entries = ttl, max_entries
-        self._index = f"{link.prefix}:{name}"
+        self._index = f"{client.prefix}:{name}"
 
     async def get(self, key: str) -> bytes | None:
         value = await self._call(lambda redis: redis.get(self._key(key)))
@@ -97,5 +97,5 @@ class RedisStore:
 
     async def _call(self, command: Command[T]) -> T:
         if self._timeout is None:
-            return await self._link.call_briefly(command)
-        return await self._link.call(command, self._timeout)
+            return await self._client.call_briefly(command)
+        return await self._client.call(command, self._timeout)

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from resolvers.cache.breaker import Breaker, DeadlineMissed
+from resolvers.cache.redis_values import RedisValues
 from resolvers.cache.settings import CacheSettings
-from resolvers.cache.shelf import Shelf
-from resolvers.cache.tasks import Tasks
-from resolvers.errors import UpstreamError
-from resolvers.fleet.source import Source, SourceKind, SourceState, source_id
+from resolvers.core.errors import UpstreamError
+from resolvers.core.tasks import Tasks
+from resolvers.model.source import Source, SourceKind, SourceState, source_id
 
 T = TypeVar("T")
 
@@ -20,11 +20,11 @@ _log = logging.getLogger("fleetgraph.cache")
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class CacheDependencies:
     """What every source of one cache shares."""
 
     settings: CacheSettings
-    shelf: Shelf | None
+    values: RedisValues | None
     tasks: Tasks
     on_change: Callable[[], None]
     clock: Callable[[], float]
@@ -32,11 +32,11 @@ class Surroundings:
 
 class Upstream:
     def __init__(
-        self, scope: str, kind: SourceKind, concurrency: int, surroundings: Surroundings
+        self, scope: str, kind: SourceKind, concurrency: int, dependencies: CacheDependencies
     ) -> None:
         self.id = source_id(scope, kind)
         self.kind = kind
-        self.surroundings = surroundings
+        self.dependencies = dependencies
         self.breaker = Breaker()
         self.slots = asyncio.Semaphore(concurrency)
         # Set by any failure that the source should look into.
@@ -45,23 +45,23 @@ class Upstream:
 
     async def ask(self, fetch: Callable[[str], Awaitable[T]], key: str) -> T:
         """Raises nothing but UpstreamError."""
-        timeout = self.surroundings.settings.timeout
+        timeout = self.dependencies.settings.timeout
         try:
             async with asyncio.timeout(timeout):
                 return await fetch(key)
         except TimeoutError:
             raise DeadlineMissed(
                 f"timed out: no answer within {timeout:g} s",
-                cure="check that the upstream is running and reachable, or raise cache.timeout",
+                hint="check that the upstream is running and reachable, or raise cache.timeout",
             ) from None
         except UpstreamError:
             raise
         except Exception:
             _log.exception("could not read an answer of %s", self.id)
-            raise UpstreamError("its answer could not be read", cure="see the log") from None
+            raise UpstreamError("its answer could not be read", hint="see the log") from None
 
     def describe(
-        self, state: SourceState, at: float | None, message: str | None, cure: str | None
+        self, state: SourceState, at: float | None, message: str | None, hint: str | None
     ) -> Source:
         observed_at = None if at is None else datetime.fromtimestamp(at, UTC)
-        return Source(self.id, self._cluster_id, self.kind, state, observed_at, message, cure)
+        return Source(self.id, self._cluster_id, self.kind, state, observed_at, message, hint)

@@ -11,7 +11,7 @@ import yaml
 from prometheus_client import REGISTRY
 
 from gateway.demo.objects import config_map, managed_cluster, node, reservation, secret
-from resolvers.sources.kubernetes import kubeconfig
+from resolvers.kubernetes.client import kubeconfig
 from tests.support.gateway import eventually, running_gateway
 from tests.support.groups import CloudSite
 from tests.support.hubs import child_id, source_turns

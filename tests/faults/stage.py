@@ -4,14 +4,14 @@ import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from gateway.demo import objects
-from gateway.demo.autoscaler import AutoscalerSimulator
-from gateway.demo.bacalhau import BacalhauSimulator
-from gateway.demo.bacalhau_bodies import ComputeNode
+from gateway.demo.autoscaler.simulator import AutoscalerSimulator
+from gateway.demo.bacalhau.bodies import ComputeNode
+from gateway.demo.bacalhau.simulator import BacalhauSimulator
 from gateway.demo.faults import Frozen, Garbage, Slow
-from gateway.demo.kubeblocks import KubeBlocksSimulator
-from gateway.demo.kubeblocks_bodies import Database
+from gateway.demo.kubeblocks.bodies import Database
+from gateway.demo.kubeblocks.simulator import KubeBlocksSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
-from gateway.demo.pools import PoolSimulator
+from gateway.demo.pools.simulator import PoolSimulator
 from tests.support.gateway import gateway_process
 from tests.support.pools import gpu_node
 from tests.support.relay import Relay

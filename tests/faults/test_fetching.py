@@ -44,7 +44,7 @@ async def test_a_cluster_that_never_answers_is_not_counted_as_zero(site, tmp_pat
 async def test_a_gateway_starts_without_redis_and_finds_it_later(
     site, redis_server, fail, heal, monkeypatch
 ):
-    monkeypatch.setattr("resolvers.sources.kubernetes.checkpoint._READ_SECONDS", 0.1)
+    monkeypatch.setattr("resolvers.kubernetes.mirror.checkpoint._READ_SECONDS", 0.1)
     getattr(redis_server, fail)()
     shared = {"redis": {"url": redis_server.url}, "mirror": {"checkpoint_interval": 0.1}}
     async with site.gateway(**shared) as gateway:

@@ -17,20 +17,20 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gateway.demo import objects
-from gateway.demo.autoscaler_cloud import Group
-from gateway.demo.autoscaler_status import status_config_map
-from resolvers.errors import BadUserInput, UpstreamError
-from resolvers.fleet import hami
-from resolvers.fleet.duration import format_duration, parse_duration
-from resolvers.fleet.ledger import settle
-from resolvers.fleet.quantity import format_quantity, parse_quantity
-from resolvers.fleet.selector import parse_selector
-from resolvers.paging import BY_ID, Order, Window
-from resolvers.sources.autoscaler.status import _parse as parse_status
-from resolvers.sources.kubernetes.columns import Unpacker, pack
-from resolvers.sources.kubernetes.kinds import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS
-from resolvers.sources.kubernetes.lines import LineSplitter
-from resolvers.sources.kubernetes.replies import Event, decode_reply
+from gateway.demo.autoscaler.cloud import Group
+from gateway.demo.autoscaler.status import status_config_map
+from resolvers.capacity.accounting import compute_capacity
+from resolvers.capacity.gpu import hami_annotations as hami
+from resolvers.core.duration import format_duration, parse_duration
+from resolvers.core.errors import BadUserInput, UpstreamError
+from resolvers.kubernetes.client.lines import LineSplitter
+from resolvers.kubernetes.client.replies import Event, decode_reply
+from resolvers.kubernetes.kinds.kind import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS
+from resolvers.kubernetes.mirror.columns import Unpacker, pack
+from resolvers.model.quantity import format_quantity, parse_quantity
+from resolvers.model.selector import parse_selector
+from resolvers.queries.paging import BY_ID, Order, Window
+from resolvers.upstreams.autoscaler.status import _parse as parse_status
 from tests.support.pools import gpu_node
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))
@@ -238,5 +238,7 @@ def test_a_mangled_object_is_refused_or_can_be_counted_and_saved(manifests):
         assert Unpacker(type(record)).unpack(pack([record])) == [record]
     node, pod, reservation, _managed = records
     if node:
-        settled = settle(node, (pod,) if pod else (), (reservation,) if reservation else ())
+        settled = compute_capacity(
+            node, (pod,) if pod else (), (reservation,) if reservation else ()
+        )
         assert min(settled.capacity.free.amounts.values(), default=0) >= 0

@@ -9,9 +9,9 @@ import pytest
 
 from resolvers.cache import Cache
 from resolvers.cache.settings import CacheSettings, RedisSettings
-from resolvers.errors import UpstreamUnavailable
-from resolvers.fleet.source import SourceKind
-from resolvers.loaders import Loaders
+from resolvers.core.errors import UpstreamUnavailable
+from resolvers.model.source import SourceKind
+from resolvers.runtime.loaders import Loaders
 
 
 class Clock:
@@ -52,7 +52,7 @@ class Replica:
         self.changes = 0
         self.cache = Cache(redis, CacheSettings(**settings), self._changed, clock=clock)
         self.source = self.cache.source("prod", SourceKind.POOLS, upstream=address)
-        self.reading = self.source.reading("list", tuple[str, ...], backend.fetch)
+        self.call = self.source.cached_call("list", tuple[str, ...], backend.fetch)
 
     def _changed(self):
         self.changes += 1
@@ -61,7 +61,7 @@ class Replica:
         """As one operation would: the value or None, and the state that it was told of."""
         noted = []
         try:
-            [value] = await Loaders(noted.append).load(self.reading, key)
+            [value] = await Loaders(noted.append).load(self.call, key)
         except UpstreamUnavailable:
             value = None
         return value, noted[0].state.name if noted else "FRESH"
@@ -106,7 +106,7 @@ async def replica(backend, clock):
 @pytest.fixture
 async def pair(replica, redis_server, monkeypatch):
     """Two replicas that hear each other, and that a busy machine does not make skip Redis."""
-    monkeypatch.setattr("resolvers.cache.link.READ_PATIENCE", 10)
+    monkeypatch.setattr("resolvers.cache.redis_client.READ_TIMEOUT", 10)
     replicas, listening = [], set()
     for index in range(2):
         replicas.append(await replica(redis_server))

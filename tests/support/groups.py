@@ -1,8 +1,8 @@
 """A cluster with a simulated cloud provider, and the node group mutations as one-line calls."""
 
 from gateway.demo import objects
-from gateway.demo.autoscaler import AutoscalerSimulator
-from gateway.demo.autoscaler_cloud import GroupOptions
+from gateway.demo.autoscaler.cloud import GroupOptions
+from gateway.demo.autoscaler.simulator import AutoscalerSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
 from tests.support.gateway import running_gateway
 from tests.support.pools import node_ids

@@ -12,7 +12,7 @@ from prometheus_client import REGISTRY
 from gateway.demo import objects
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.kubernetes.simulator import write_kubeconfig
-from gateway.demo.pools import PoolSimulator
+from gateway.demo.pools.simulator import PoolSimulator
 from schema import build_schema
 from tests.support.gateway import eventually, running_gateway
 from tests.support.puppet import open_socket

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 from gateway.demo import objects
 from gateway.demo.kubernetes import KubernetesSimulator
-from gateway.demo.pools import PoolSimulator
+from gateway.demo.pools.simulator import PoolSimulator
 from tests.support.gateway import running_gateway
 
 GIB = 2**30

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator
 import strawberry
 from websockets.asyncio.client import connect
 
-from resolvers.errors import UpstreamUnavailable
+from resolvers.core.errors import UpstreamUnavailable
 from tests.support.gateway import running_gateway
 
 SECRET = "hunter2"

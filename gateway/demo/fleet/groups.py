@@ -1,7 +1,7 @@
 """Puts a cluster's nodes into the provider's node groups."""
 
-from gateway.demo.autoscaler_cloud import Cloud, Group, GroupOptions
-from gateway.demo.autoscaler_cloud import Machine as Instance
+from gateway.demo.autoscaler.cloud import Cloud, Group, GroupOptions
+from gateway.demo.autoscaler.cloud import Machine as Instance
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.plan import PROD, RESEARCH, Quotas, Series
 

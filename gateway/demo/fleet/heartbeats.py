@@ -8,7 +8,7 @@ from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.plan import SILENT_CHILD
 from gateway.demo.kubernetes.fitting import amounts, is_ready
 from gateway.demo.objects import GPU, Json
-from resolvers.fleet.quantity import format_quantity
+from resolvers.model.quantity import format_quantity
 
 HEARTBEAT_SECONDS = 30
 _SILENCE = timedelta(hours=2)

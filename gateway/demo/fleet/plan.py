@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from gateway.demo.autoscaler_methods import Generation
+from gateway.demo.autoscaler.methods import Generation
 from gateway.demo.fleet import machines
 from gateway.demo.fleet.machines import Machine
 from gateway.demo.fleet.shares import apportion, one_each_first

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.plan import PROD, Quotas
-from gateway.demo.pools import PoolSimulator
+from gateway.demo.pools.simulator import PoolSimulator
 
 _NAMES = ("large-models", "fine-tuning", "notebooks", "rendering", "speech", "evaluation")
 _RETIRED_NODE = "v100-retired"

@@ -10,7 +10,7 @@ from gateway.demo.fleet.plan import PROD, Role
 from gateway.demo.fleet.reservations import add_reservations
 from gateway.demo.fleet.rooms import Room
 from gateway.demo.fleet.workloads import Workload
-from resolvers.fleet.quantity import format_quantity
+from resolvers.model.quantity import format_quantity
 
 TAKES_JOBS = (Role.WORKING, Role.FAILED_CARD)
 # How many jobs are offered to a node. Those that do not fit are dropped.

@@ -12,7 +12,7 @@ from gateway.demo.fleet.machines import Machine
 from gateway.demo.fleet.plan import PROD, Role
 from gateway.demo.fleet.rooms import Room
 from gateway.demo.fleet.workloads import Workload
-from gateway.demo.kubeblocks_bodies import CLASS_LABEL
+from gateway.demo.kubeblocks.bodies import CLASS_LABEL
 from gateway.demo.kubernetes.fitting import amounts
 from gateway.demo.objects import GPU, Amounts, Json
 

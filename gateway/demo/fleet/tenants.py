@@ -1,7 +1,7 @@
 """The fleet's KubeBlocks databases and Bacalhau compute nodes."""
 
-from gateway.demo.bacalhau_bodies import ComputeNode
-from gateway.demo.kubeblocks_bodies import Database
+from gateway.demo.bacalhau.bodies import ComputeNode
+from gateway.demo.kubeblocks.bodies import Database
 from gateway.demo.objects import KOORDINATOR_SCHEDULER
 
 

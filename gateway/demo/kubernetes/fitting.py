@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from gateway.demo.kubernetes.entries import Entry
 from gateway.demo.objects import Amounts, Json, Labels
-from resolvers.fleet.quantity import parse_quantity
-from resolvers.fleet.selector import Requirement
+from resolvers.model.quantity import parse_quantity
+from resolvers.model.selector import Requirement
 
 FINISHED = ("Succeeded", "Failed")
 

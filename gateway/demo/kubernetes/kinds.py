@@ -7,7 +7,7 @@ from gateway.demo.objects import Json
 
 
 @dataclass(frozen=True)
-class Kind:
+class ServedKind:
     name: str
     plural: str
     api_version: str = "v1"
@@ -34,19 +34,21 @@ class Kind:
 KINDS = {
     kind.plural: kind
     for kind in (
-        Kind("Node", "nodes", namespaced=False),
-        Kind("Pod", "pods"),
-        Kind("ConfigMap", "configmaps"),
-        Kind("Secret", "secrets"),
-        Kind("Reservation", "reservations", "scheduling.koordinator.sh/v1alpha1", namespaced=False),
-        Kind("ManagedCluster", "managedclusters", "clusters.clusternet.io/v1beta1"),
+        ServedKind("Node", "nodes", namespaced=False),
+        ServedKind("Pod", "pods"),
+        ServedKind("ConfigMap", "configmaps"),
+        ServedKind("Secret", "secrets"),
+        ServedKind(
+            "Reservation", "reservations", "scheduling.koordinator.sh/v1alpha1", namespaced=False
+        ),
+        ServedKind("ManagedCluster", "managedclusters", "clusters.clusternet.io/v1beta1"),
     )
 }
 KINDS_BY_NAME = {kind.name: kind for kind in KINDS.values()}
 CUSTOM_KINDS = tuple(plural for plural, kind in KINDS.items() if kind.custom)
 
 
-class Refusal(Exception):
+class ApiFailure(Exception):
     def __init__(self, code: int, reason: str, message: str, details: Json | None = None) -> None:
         super().__init__(message)
         self.code = code
@@ -61,9 +63,9 @@ class Refusal(Exception):
         } | ({"details": details} if details else {})
 
 
-def bad_request(message: str) -> Refusal:
-    return Refusal(400, "BadRequest", message)
+def bad_request(message: str) -> ApiFailure:
+    return ApiFailure(400, "BadRequest", message)
 
 
-def no_such_path() -> Refusal:
-    return Refusal(404, "NotFound", "the server could not find the requested resource")
+def no_such_path() -> ApiFailure:
+    return ApiFailure(404, "NotFound", "the server could not find the requested resource")

@@ -13,8 +13,8 @@ from gateway.demo import objects
 from gateway.demo.kubernetes.fitting import amounts, free_on, obstacles, pod_request
 from gateway.demo.kubernetes.store import ObjectStore
 from gateway.demo.objects import Json
-from resolvers.fleet.duration import SECOND, parse_duration
-from resolvers.fleet.quantity import format_quantity
+from resolvers.core.duration import SECOND, parse_duration
+from resolvers.model.quantity import format_quantity
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 3.0

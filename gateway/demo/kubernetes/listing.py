@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from gateway.demo.kubernetes.entries import Entry
-from gateway.demo.kubernetes.kinds import KINDS, Kind, Refusal, bad_request, no_such_path
+from gateway.demo.kubernetes.kinds import KINDS, ApiFailure, ServedKind, bad_request, no_such_path
 from gateway.demo.kubernetes.store import ObjectStore
 from gateway.demo.kubernetes.target import parse_filter, whole_number
 from gateway.demo.objects import KUBERNETES_VERSION, Json
@@ -29,7 +29,9 @@ def discover(store: ObjectStore, api_version: str) -> Json:
     return {"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}
 
 
-def list_page(store: ObjectStore, kind: Kind, namespace: str, query: Mapping[str, str]) -> bytes:
+def list_page(
+    store: ObjectStore, kind: ServedKind, namespace: str, query: Mapping[str, str]
+) -> bytes:
     wanted = parse_filter(kind, namespace, query)
     limit = whole_number(query, "limit")
     list_id, position, version, entries = _place(store, kind, query)
@@ -47,7 +49,7 @@ def list_page(store: ObjectStore, kind: Kind, namespace: str, query: Mapping[str
 
 
 def _place(
-    store: ObjectStore, kind: Kind, query: Mapping[str, str]
+    store: ObjectStore, kind: ServedKind, query: Mapping[str, str]
 ) -> tuple[str, int, int, list[Entry]]:
     """Every page of one list shows the objects as they were at its first."""
     asked = whole_number(query, "resourceVersion")
@@ -55,7 +57,7 @@ def _place(
         if asked > store.version:
             cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
             message = f"Timeout: Too large resource version: {asked}, current: {store.version}"
-            raise Refusal(504, "Timeout", message, {"causes": [cause]})
+            raise ApiFailure(504, "Timeout", message, {"causes": [cause]})
         entries = store.collections[kind.plural].entries
         return uuid.uuid4().hex, 0, store.version, [entries[key] for key in sorted(entries)]
     list_id, _, position = token.partition("-")
@@ -64,7 +66,7 @@ def _place(
     if not position.isdecimal():
         raise bad_request("continue key is not valid")
     if list_id not in store.open_lists:
-        raise Refusal(410, "Expired", "The provided continue parameter is too old; list again.")
+        raise ApiFailure(410, "Expired", "The provided continue parameter is too old; list again.")
     return list_id, int(position), *store.open_lists[list_id]
 
 

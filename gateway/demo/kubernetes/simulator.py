@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.demo.kubernetes.certificate import SERVER_NAME, self_signed
-from gateway.demo.kubernetes.kinds import CUSTOM_KINDS, Refusal, bad_request, no_such_path
+from gateway.demo.kubernetes.kinds import CUSTOM_KINDS, ApiFailure, bad_request, no_such_path
 from gateway.demo.kubernetes.koordinator import Koordinator
 from gateway.demo.kubernetes.listing import discover, list_page
 from gateway.demo.kubernetes.store import ObjectStore
@@ -107,7 +107,7 @@ class KubernetesSimulator(HttpSimulator, ObjectStore):
                 raise no_such_path()
             store = self._child(target.child, request) if target.child else self
             return await self._answer(store, target, request)
-        except Refusal as refusal:
+        except ApiFailure as refusal:
             return json_response(refusal.status, refusal.code)
 
     def _child(self, cluster_id: str, request: Request) -> ChildCluster:
@@ -181,14 +181,16 @@ def _target(request: Request) -> Target | None:
     return parse_target(request.method, request.scope["path"], request.query_params)
 
 
-def _unauthorized() -> Refusal:
-    return Refusal(401, "Unauthorized", "Unauthorized")
+def _unauthorized() -> ApiFailure:
+    return ApiFailure(401, "Unauthorized", "Unauthorized")
 
 
 async def _body(request: Request, custom: bool) -> Json:
     accepted = _PATCH_TYPES[:1] if custom else _PATCH_TYPES
     if request.method == "PATCH" and request.headers.get("content-type") not in accepted:
-        raise Refusal(415, "UnsupportedMediaType", f"accepted media types: {', '.join(accepted)}")
+        raise ApiFailure(
+            415, "UnsupportedMediaType", f"accepted media types: {', '.join(accepted)}"
+        )
     try:
         return msgspec.json.decode(await request.body() or b"{}", type=Json)
     except msgspec.DecodeError as error:

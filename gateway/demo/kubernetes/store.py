@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple, overload
 
 from gateway.demo.kubernetes.entries import Entry, Whole
-from gateway.demo.kubernetes.kinds import CUSTOM_KINDS, KINDS, KINDS_BY_NAME, Kind
+from gateway.demo.kubernetes.kinds import CUSTOM_KINDS, KINDS, KINDS_BY_NAME, ServedKind
 from gateway.demo.objects import Json, timestamp
 
 # Ten seconds of the heaviest churn. A watch that falls further behind gets a 410.
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 class Collection:
     """The objects of one kind."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: ServedKind) -> None:
         self.kind = kind
         self.entries: dict[str, Entry] = {}
         self.objects: Sequence[Json] | None = None
@@ -123,7 +123,7 @@ class ObjectStore:
         self.crds.discard(plural)
         self.collections[plural].end_watches()
 
-    def serves(self, kind: Kind) -> bool:
+    def serves(self, kind: ServedKind) -> bool:
         return not kind.custom or kind.plural in self.crds
 
     def compact(self) -> None:
@@ -162,7 +162,7 @@ class ObjectStore:
         collection.record(Change(self.version, old, new))
 
 
-def completed(kind: Kind, given: Json, old: Json | None) -> Json:
+def completed(kind: ServedKind, given: Json, old: Json | None) -> Json:
     """With the defaults and the metadata that the server adds."""
     before = old["metadata"] if old else {}
     added: Json = {

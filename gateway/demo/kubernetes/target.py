@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from gateway.demo.kubernetes.entries import Entry
-from gateway.demo.kubernetes.kinds import KINDS, Kind, bad_request
-from resolvers.fleet.selector import parse_selector
+from gateway.demo.kubernetes.kinds import KINDS, ServedKind, bad_request
+from resolvers.model.selector import parse_selector
 
 _PATH = re.compile(
     r"(?:/apis/proxies\.clusternet\.io/v1alpha1/sockets/(?P<child>[^/]+)/proxy/direct)?"
@@ -28,7 +28,7 @@ class Target:
     verb: str
     child: str | None
     api_version: str  # empty for /version
-    kind: Kind | None  # None addresses the API group itself
+    kind: ServedKind | None  # None addresses the API group itself
     namespace: str
     name: str
     status: bool
@@ -61,7 +61,7 @@ def parse_target(method: str, path: str, query: Mapping[str, str]) -> Target | N
     )
 
 
-def parse_filter(kind: Kind, namespace: str, query: Mapping[str, str]) -> Filter:
+def parse_filter(kind: ServedKind, namespace: str, query: Mapping[str, str]) -> Filter:
     terms = [term for term in query.get("fieldSelector", "").split(",") if term]
     if namespace:
         terms.append(f"metadata.namespace={namespace}")
@@ -78,7 +78,7 @@ def whole_number(query: Mapping[str, str], name: str) -> int:
     return int(text)
 
 
-def _field_test(kind: Kind, term: str) -> Filter:
+def _field_test(kind: ServedKind, term: str) -> Filter:
     found = _FIELD_TERM.fullmatch(term)
     fields = _POD_FIELDS if kind.plural == "pods" else _FIELDS
     if found is None or found[1] not in fields:

@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 import msgspec
 from starlette.types import Receive, Scope, Send
 
-from gateway.demo.kubernetes.kinds import Kind, Refusal
+from gateway.demo.kubernetes.kinds import ApiFailure, ServedKind
 from gateway.demo.kubernetes.store import Change, ObjectStore
 from gateway.demo.kubernetes.target import parse_filter, whole_number
 from gateway.demo.serving import disconnected
@@ -22,7 +22,7 @@ class Watch:
     def __init__(
         self,
         store: ObjectStore,
-        kind: Kind,
+        kind: ServedKind,
         namespace: str,
         query: Mapping[str, str],
         bookmark_seconds: float,
@@ -111,7 +111,7 @@ class Watch:
 
     def _expired(self) -> bytes:
         message = f"too old resource version: {self._version} ({self._store.version})"
-        return _event(b"ERROR", msgspec.json.encode(Refusal(410, "Expired", message).status))
+        return _event(b"ERROR", msgspec.json.encode(ApiFailure(410, "Expired", message).status))
 
 
 def _event(change: bytes, body: bytes) -> bytes:

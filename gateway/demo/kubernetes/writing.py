@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gateway.demo.kubernetes.kinds import Kind, Refusal, bad_request
+from gateway.demo.kubernetes.kinds import ApiFailure, ServedKind, bad_request
 from gateway.demo.kubernetes.store import ObjectStore, completed
 from gateway.demo.objects import Json
 
@@ -18,7 +18,7 @@ _POLICIES = ("Aligned", "Restricted")
 @dataclass(frozen=True)
 class ObjectRequest:
     store: ObjectStore
-    kind: Kind
+    kind: ServedKind
     namespace: str
     name: str
     status_only: bool
@@ -28,7 +28,9 @@ class ObjectRequest:
         found = self.store.get(self.kind.plural, self.name, self.namespace)
         if found is None:
             message = f'{self.kind.qualified} "{self.name}" not found'
-            raise Refusal(404, "NotFound", message, {"name": self.name, "kind": self.kind.plural})
+            raise ApiFailure(
+                404, "NotFound", message, {"name": self.name, "kind": self.kind.plural}
+            )
         return found
 
     def create(self, given: Json) -> Json:
@@ -38,7 +40,7 @@ class ObjectRequest:
         new = self._checked(given | {"metadata": metadata})
         if self.store.get(self.kind.plural, metadata["name"], self.namespace):
             message = f'{self.kind.qualified} "{metadata["name"]}" already exists'
-            raise Refusal(409, "AlreadyExists", message)
+            raise ApiFailure(409, "AlreadyExists", message)
         if self.kind.custom:
             new = _without(new, "status")
         elif self.kind.plural == "pods":
@@ -94,7 +96,7 @@ class ObjectRequest:
         ):
             if expected.get(key) and expected[key] != old["metadata"][key]:
                 subject = f'{self.kind.qualified} "{self.name}"'
-                raise Refusal(
+                raise ApiFailure(
                     409, "Conflict", f"Operation cannot be fulfilled on {subject}: {cause}"
                 )
 
@@ -109,7 +111,7 @@ class ObjectRequest:
         typed = {"kind": self.kind.name, "apiVersion": self.kind.api_version}
         return given | typed | {"metadata": given["metadata"] | place}
 
-    def _invalid(self, name: str, problems: list[tuple[str, str, str]]) -> Refusal:
+    def _invalid(self, name: str, problems: list[tuple[str, str, str]]) -> ApiFailure:
         causes = [
             {
                 "reason": _CAUSES[problem],
@@ -120,7 +122,7 @@ class ObjectRequest:
         ]
         summary = ", ".join(f"{cause['field']}: {cause['message']}" for cause in causes)
         message = f'{self.kind.name} "{name}" is invalid: {summary}'
-        return Refusal(422, "Invalid", message, {"name": name, "causes": causes})
+        return ApiFailure(422, "Invalid", message, {"name": name, "causes": causes})
 
 
 _CAUSES = {

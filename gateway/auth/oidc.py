@@ -1,0 +1,106 @@
+"""Checks an OpenID issuer's JWTs, and grants roles by group."""
+
+import time
+from typing import Any
+
+import jwt
+
+from gateway.auth.issuer_keys import IssuerKeys
+from gateway.bounded import BoundedCache
+from gateway.settings.auth import OidcSettings
+from resolvers.core.caller import Caller
+from resolvers.core.errors import Forbidden, Unauthenticated
+
+# A signature costs as much to check as a small query does to run, so a verdict is kept briefly.
+_VERDICT_TTL = 30.0
+_VERDICTS = 10_000
+# For an issuer whose clock runs ahead. Expiry gets none, since subscriptions end by it.
+_CLOCK_SKEW = 60
+EXPIRED = "The token has expired."
+_REASONS: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: EXPIRED,
+    jwt.ImmatureSignatureError: "The token is not valid yet.",
+    jwt.InvalidAudienceError: "The token is meant for another audience.",
+    jwt.InvalidIssuerError: "The token comes from another issuer.",
+    jwt.InvalidAlgorithmError: "The token's signing algorithm is not accepted.",
+    jwt.MissingRequiredClaimError: "The token needs the claims exp, iss and aud.",
+}
+
+
+class OidcVerifier:
+    def __init__(self, settings: OidcSettings) -> None:
+        self._settings = settings
+        self._keys = IssuerKeys(settings)
+        self._verdicts: BoundedCache[bytes, tuple[Caller, float]] = BoundedCache(_VERDICTS)
+
+    async def verify(self, token: str, digest: bytes) -> Caller:
+        verdict = self._verdicts.get(digest)
+        if verdict is not None and time.time() < verdict[1]:
+            return verdict[0]
+        try:
+            claims = await self._claims(token)
+        except jwt.PyJWTError as error:
+            raise Unauthenticated(_REASONS.get(type(error), "The token is not valid.")) from None
+        expires_at = float(claims["exp"])
+        if expires_at <= time.time():
+            raise Unauthenticated(EXPIRED)
+        caller = self._caller(claims, expires_at)
+        self._verdicts.put(digest, (caller, min(expires_at, time.time() + _VERDICT_TTL)))
+        return caller
+
+    async def aclose(self) -> None:
+        await self._keys.aclose()
+
+    async def _claims(self, token: str) -> dict[str, Any]:
+        header = jwt.get_unverified_header(token)
+        algorithm = header.get("alg")
+        if algorithm not in self._settings.algorithms:
+            raise jwt.InvalidAlgorithmError
+        for key in await self._keys.matching(header.get("kid")):
+            if usable := _usable(key, algorithm):
+                try:
+                    return self._decode(token, usable)
+                except (jwt.InvalidSignatureError, jwt.InvalidKeyError):
+                    continue  # a token with no key id may match a later key
+        raise jwt.InvalidSignatureError
+
+    def _decode(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
+        return jwt.decode(
+            token,
+            key,
+            algorithms=self._settings.algorithms,
+            audience=self._settings.audience,
+            issuer=self._keys.issuer,
+            leeway=_CLOCK_SKEW,
+            options={"require": ["exp", "iss", "aud"]},
+        )
+
+    def _caller(self, claims: dict[str, Any], expires_at: float) -> Caller:
+        settings = self._settings
+        name = _claim(claims, settings.name_claim)
+        if not isinstance(name, str) or not name:
+            raise Unauthenticated(f"The token has no {settings.name_claim!r} claim.")
+        given = _claim(claims, settings.groups_claim)
+        groups = given if isinstance(given, list) else [given]
+        grants = tuple(entry.grant for entry in settings.grants if entry.group in groups)
+        if not grants:
+            raise Forbidden(f"No group in the token's {settings.groups_claim!r} claim has a role.")
+        return Caller(f"oidc:{name}", grants, expires_at)
+
+
+def _usable(key: dict[str, Any], algorithm: str) -> jwt.PyJWK | None:
+    """None for a key of another algorithm, or a malformed one, which must not spoil the rest."""
+    try:
+        return jwt.PyJWK(key, algorithm) if key.get("alg", algorithm) == algorithm else None
+    except (jwt.PyJWTError, ValueError, TypeError):
+        return None
+
+
+def _claim(claims: dict[str, Any], name: str) -> object:
+    """A claim by its name, which may be a URL, or by a path such as `realm_access.roles`."""
+    if name in claims:
+        return claims[name]
+    found: object = claims
+    for key in name.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found

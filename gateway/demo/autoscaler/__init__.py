@@ -1,0 +1,1 @@
+"""A simulated externalgrpc cloud provider."""

@@ -1,0 +1,192 @@
+"""Estimates the work of an operation, in values returned, from its page sizes."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from graphql import (
+    DocumentNode,
+    FieldNode,
+    FragmentSpreadNode,
+    GraphQLField,
+    GraphQLNamedType,
+    GraphQLSchema,
+    InlineFragmentNode,
+    IntValueNode,
+    ListValueNode,
+    OperationDefinitionNode,
+    SelectionSetNode,
+    ValueNode,
+    VariableNode,
+    get_named_type,
+    get_nullable_type,
+    is_list_type,
+)
+
+from gateway.bounded import BoundedCache
+from gateway.operations.limits import weights
+from gateway.operations.limits.shape import fragments_of, over_limit
+from gateway.operations.limits.variables import check_variables, counted_variables
+from gateway.settings.limits import Limits
+from resolvers.queries.paging import DEFAULT_PAGE, LARGEST_PAGE
+
+
+class _Position(NamedTuple):
+    # How many objects the selection applies to.
+    objects: int = 1
+    # How many rows the enclosing connections hold between them.
+    rows: int = 0
+    # The kinds of entity passed on the way down.
+    passed: frozenset[str] = frozenset()
+    # Whether one object can appear here many times: after a cycle, or a link such as `cluster`.
+    repeating: bool = False
+
+
+class Cost:
+    """Of one validated operation. Worked out once for each combination of sizes in variables."""
+
+    def __init__(
+        self,
+        schema: GraphQLSchema,
+        document: DocumentNode,
+        operation: OperationDefinitionNode,
+        limits: Limits,
+        prefix: str,
+    ) -> None:
+        self._schema = schema
+        self._operation = operation
+        self._fragments = fragments_of(document)
+        self._limits = limits
+        self._prefix = prefix
+        self._defaults = {
+            node.variable.name.value: node.default_value
+            for node in operation.variable_definitions or ()
+        }
+        self._permitted: BoundedCache[tuple[int | None, ...], bool] = BoundedCache(16)
+        self._size_variables: list[str] = []
+        self._counted_variables = counted_variables(operation)
+        self._variables: Mapping[str, Any] = {}
+        self._representations = 0
+
+    def check(self, variables: Mapping[str, Any]) -> None:
+        check_variables(self._counted_variables, variables, self._limits.variable_values)
+        if self._permitted.get(self._sizes(variables)):
+            return
+        if (cost := self.estimate(variables)) > self._limits.cost:
+            raise over_limit(
+                f"The operation would cost about {cost:,}, more than {{}}",
+                self._limits.cost,
+                "cost",
+                "Lower `first`, or select fewer searches and fewer lists within lists.",
+            )
+        self._permitted.put(self._sizes(variables), True)
+
+    def estimate(self, variables: Mapping[str, Any]) -> int:
+        root = self._schema.get_root_type(self._operation.operation)
+        assert root is not None
+        self._variables, self._representations = variables, 0
+        try:
+            return self._selections(self._operation.selection_set, root, _Position())
+        finally:
+            self._variables = {}
+
+    def _sizes(self, variables: Mapping[str, Any]) -> tuple[int | None, ...]:
+        return tuple(
+            _size(variables[name]) if name in variables else None for name in self._size_variables
+        )
+
+    def _selections(self, nodes: SelectionSetNode, parent: GraphQLNamedType, at: _Position) -> int:
+        total = 0
+        for node in nodes.selections:
+            if isinstance(node, FieldNode):
+                total += self._field(node, parent, at)
+            elif isinstance(node, FragmentSpreadNode | InlineFragmentNode):
+                fragment: Any = node
+                if isinstance(node, FragmentSpreadNode):
+                    fragment = self._fragments[node.name.value]
+                condition = fragment.type_condition
+                narrowed = self._schema.type_map[condition.name.value] if condition else parent
+                total += self._selections(fragment.selection_set, narrowed, at)
+        return total
+
+    def _field(self, node: FieldNode, parent: Any, at: _Position) -> int:
+        field = self._schema.get_field(parent, node.name.value)
+        if field is None or node.selection_set is None:
+            return at.objects
+        result = get_named_type(field.type)
+        is_page = "first" in field.args
+        own = at.objects * (weights.PAGE_OVERHEAD if is_page else 1)
+        search = self._weight(weights.SEARCHES, node, parent, result)
+        own += search or (weights.PAGE_SEARCH if is_page else 0)
+        below = self._descend(node, field, parent, at)
+        return own + self._selections(node.selection_set, result, below)
+
+    def _descend(
+        self, node: FieldNode, field: GraphQLField, parent: Any, at: _Position
+    ) -> _Position:
+        if "representations" in field.args:
+            return _Position(self._entities(node), repeating=True)
+        if "first" in field.args:
+            return at._replace(rows=self._rows(node, field, at))
+        result: Any = get_named_type(field.type)
+        is_list = is_list_type(get_nullable_type(field.type))
+        if is_list:
+            is_page = node.name.value in ("items", "edges") and parent.name.endswith("Connection")
+            length = self._weight(weights.LENGTHS, node, parent, result) or weights.TYPICAL_LENGTH
+            at = at._replace(objects=at.rows if is_page else at.objects * length)
+        if "id" not in getattr(result, "fields", ()):
+            return at
+        is_link = not is_list and at.objects > 1 and not parent.name.endswith("Edge")
+        repeating = at.repeating or is_link or result.name in at.passed
+        return at._replace(passed=at.passed | {result.name}, repeating=repeating)
+
+    def _rows(self, node: FieldNode, field: GraphQLField, at: _Position) -> int:
+        first = self._argument_size(node, "first")
+        # Beyond the largest page the field fails, with a clearer error than ours.
+        page = DEFAULT_PAGE if first is None else first if first <= LARGEST_PAGE else 0
+        connection: Any = get_named_type(field.type)
+        item = get_named_type(connection.fields["items"].type)
+        if at.repeating or item.name in at.passed:
+            return at.objects * page
+        # The nodes of all pools, or of all groups, are together about one fleet.
+        return min(at.objects * page, LARGEST_PAGE)
+
+    def _entities(self, node: FieldNode) -> int:
+        count = self._argument_size(node, "representations") or 0
+        self._representations += count
+        if self._representations > self._limits.entities:
+            raise over_limit(
+                "_entities was given more than {} representations",
+                self._limits.entities,
+                "entities",
+            )
+        return count
+
+    def _weight(
+        self, table: dict[str, int], node: FieldNode, parent: Any, result: GraphQLNamedType
+    ) -> int | None:
+        owner, kind = (named.name.removeprefix(self._prefix) for named in (parent, result))
+        return table.get(f"{owner}.{node.name.value}") or table.get(kind)
+
+    def _argument_size(self, node: FieldNode, name: str) -> int | None:
+        given = (argument.value for argument in node.arguments or () if argument.name.value == name)
+        value: ValueNode | None = next(given, None)
+        if isinstance(value, VariableNode):
+            variable = value.name.value
+            if variable not in self._size_variables:
+                self._size_variables.append(variable)
+            if variable in self._variables:
+                return _size(self._variables[variable])
+            value = self._defaults[variable]
+        if isinstance(value, IntValueNode):
+            return max(0, int(value.value))
+        if isinstance(value, ListValueNode):
+            return len(value.values)
+        return None if value is None else 1
+
+
+def _size(value: object) -> int:
+    """Of a variable as it was sent. What is no valid size fails later, when it is coerced."""
+    if isinstance(value, list):
+        return len(value)
+    # JSON's 5000.0 is a valid Int.
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**31 else 1

@@ -1,0 +1,124 @@
+"""One selection, run once for all of its subscribers."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import Any, NamedTuple
+
+from graphql import ExecutionResult, GraphQLError
+from prometheus_client import Counter
+
+from gateway.operations.documents import Operation
+from gateway.operations.engine import Engine
+from gateway.operations.errors import Formatted, RequestError, format_errors
+from gateway.operations.responses import encode_result
+from gateway.telemetry.logs import begin_request
+from resolvers.core.caller import Caller
+from resolvers.core.changes import Changes
+from resolvers.runtime.context import Context
+from resolvers.subscriptions.diff import Delivered, Evaluation, Topic, Update, observe
+from resolvers.subscriptions.fingerprints import Rendered
+from resolvers.subscriptions.throttle import CpuUsage, Throttle
+from schema.core.subscriptions import shown_in
+
+_runs = Counter(
+    "fleetgraph_subscription_runs",
+    "Times that a subscribed selection was run to look for changes, for all who share it.",
+)
+
+
+class Subject(NamedTuple):
+    operation: Operation
+    variables: dict[str, Any]
+    topic: Topic
+    caller: Caller
+
+
+class SharedSubscription:
+    """Keeps only the latest moment, so a subscriber who does not read costs no backlog."""
+
+    def __init__(self, engine: Engine, subject: Subject, workload: CpuUsage) -> None:
+        self.subscribers = 0
+        self.failure: list[Formatted] | None = None
+        self._engine, self._subject = engine, subject
+        self._throttle = Throttle(engine.fleet, workload)
+        self._news = Changes()
+        self._moment: Evaluation | None = None
+        self._responses: dict[Update, asyncio.Task[bytes | None]] = {}
+        self._task = engine.fleet.spawn(self._follow())
+
+    async def events(self) -> AsyncGenerator[bytes, None]:
+        version, seen = 0, None
+        while True:
+            await self._news.wait(version)
+            version = self._news.version
+            seen, response = await self._catch_up(seen)
+            if response is not None:
+                yield response
+
+    def close(self) -> None:
+        self._task.cancel()
+        self._throttle.close()
+
+    async def _follow(self) -> None:
+        while self.failure is None:
+            await self._run()
+            await self._throttle.rest()
+
+    async def _run(self) -> None:
+        _runs.inc()
+        context = Context(self._engine.fleet, self._subject.caller, begin_request())
+        previous = self._moment
+        try:
+            with self._throttle.working():
+                self._moment = await observe(context, self._subject.topic, self._render, previous)
+        except Exception as error:
+            return self._fail(error, context)
+        self._responses = {}
+        if previous is None or previous.seen is not self._moment.seen:
+            self._news.notify()
+        return None
+
+    async def _catch_up(self, seen: Delivered | None) -> tuple[Delivered | None, bytes | None]:
+        response = None
+        if self._moment and not self.failure:
+            step = self._moment.update_from(seen)
+            seen = step.seen
+            if step.event is not None:
+                response = await asyncio.shield(self._response(step, self._moment.context))
+        if self.failure:
+            raise RequestError(self.failure)
+        return seen, response
+
+    def _response(self, step: Update, context: Context) -> asyncio.Task[bytes | None]:
+        """In a task of its own, so that a subscriber who leaves takes nothing from the others."""
+        if step not in self._responses:
+            self._responses[step] = asyncio.create_task(self._encode(step.event, context))
+        return self._responses[step]
+
+    async def _encode(self, event: object, context: Context) -> bytes | None:
+        begin_request(context.request_id)
+        try:
+            with self._throttle.working():
+                return encode_result(await self._execute(context, event), context)
+        except Exception as error:
+            self._fail(error, context)
+            return None
+
+    async def _render(self, context: Context, event: object) -> Rendered:
+        return shown_in(await self._execute(context, event))
+
+    async def _execute(self, context: Context, event: object) -> ExecutionResult:
+        running = self._engine.run(self._subject.operation, self._subject.variables, context, event)
+        result = running if isinstance(running, ExecutionResult) else await running
+        if result.data is None:
+            raise RequestError(format_errors(result.errors or [], context.request_id))
+        return result
+
+    def _fail(self, error: Exception, context: Context) -> None:
+        """Without data there is nothing to compare, so the subscription ends with the error."""
+        if isinstance(error, RequestError):
+            self.failure = error.errors
+        else:
+            wrapped = GraphQLError(str(error), original_error=error)
+            self.failure = format_errors([wrapped], context.request_id)
+        self._news.notify()

@@ -1,0 +1,204 @@
+"""Settles one node: where all of its capacity goes, given its pods and reservations."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from resolvers.capacity.gpu.scheme import CardUse, card_use, cards_offered
+from resolvers.capacity.totals import node_capacity
+from resolvers.model.gpu import (
+    HAMI_RESOURCES,
+    KOORDINATOR_MEMORY,
+    KOORDINATOR_PERCENTS,
+    LARGEST_INT,
+    CardShare,
+    GpuCard,
+    GpuLayout,
+    GpuResource,
+    NodeGpu,
+    cards_requested,
+    is_gpu_resource,
+)
+from resolvers.model.node import Node
+from resolvers.model.pod import Pod
+from resolvers.model.reservation import Reservation
+from resolvers.model.resources import (
+    NODE_GPU_DIGITS,
+    Amounts,
+    Capacity,
+    Resources,
+    add_amounts,
+    subtract_amounts,
+)
+
+_Number = TypeVar("_Number", int, float)
+
+
+def compute_capacity(
+    node: Node, pods: tuple[Pod, ...] | None, reservations: tuple[Reservation, ...] | None
+) -> Node:
+    """Either may be None, for unknown. Then only total and allocatable can be told."""
+    if pods is None or reservations is None:
+        names = _sorted_names(frozenset((*node.total, *node.allocatable)))
+        parts = [_column(node.total, names), _column(node.allocatable, names)]
+        capacity = node_capacity(names, parts, _installed_cards(node), None)
+        gpu = _node_gpu(node, None, None)
+        return replace(node, capacity=capacity, gpu=gpu, pods=pods, reservations=reservations)
+
+    requested = add_amounts([pod.amounts for pod in pods])
+    held = _still_held(pods, reservations)
+    reserved = add_amounts(held.values())
+    offered = subtract_amounts(node.allocatable, node.node_reserve)
+    use = _card_use(node, offered, pods, held)
+    # HAMi's per-card settings look like resources in a pod, but no node has any to run out of.
+    asked = (requested.keys() | reserved.keys()) - HAMI_RESOURCES
+    names = _sorted_names(frozenset((*node.total, *node.allocatable, *asked)))
+    room = {n: offered.get(n, 0) - requested.get(n, 0) - reserved.get(n, 0) for n in names}
+    capacity = _capacity(node, names, requested, reserved, room, use)
+    if use and node.gpu_layout:
+        _limit_koordinators_room(room, node.gpu_layout, use.room)
+    return replace(
+        node,
+        capacity=capacity,
+        gpu=_node_gpu(node, requested, use.cards if use else None),
+        pods=pods,
+        reservations=reservations,
+        headroom=room,
+        held=held,
+        idle_cards=use.idle_cards if use else 0,
+        claims_devices=any([pod.claims_devices for pod in pods]),  # noqa: C419  a list is faster
+    )
+
+
+def on_node(amounts: Amounts, node: Node | None, shares: tuple[CardShare, ...] = ()) -> Resources:
+    """A request, with its cards counted as its node hands them out."""
+    cards = cards_requested(amounts, node.gpu_layout if node else None, shares)
+    return Resources.of(amounts, _rounded(cards))
+
+
+def consumers(reservation: Reservation, node: Node | None) -> list[Pod]:
+    """The pods that carry its uid. They are all on its own node."""
+    return [pod for pod in (node and node.pods) or () if pod.reservation_uid == reservation.uid]
+
+
+def is_idle(reservation: Reservation, node: Node | None) -> bool:
+    return reservation.idle and not consumers(reservation, node)
+
+
+@lru_cache(maxsize=1024)
+def _sorted_names(names: frozenset[str]) -> tuple[str, ...]:
+    return tuple(sorted(names))
+
+
+def _column(amounts: Mapping[str, int], names: tuple[str, ...]) -> list[int]:
+    return [amounts.get(name, 0) for name in names]
+
+
+def _rounded(cards: float | None) -> float | None:
+    return None if cards is None else round(float(cards), NODE_GPU_DIGITS)
+
+
+def _still_held(pods: Sequence[Pod], reservations: Sequence[Reservation]) -> dict[str, Amounts]:
+    """A reservation's pods are counted as pods, so it holds only what they leave."""
+    return {
+        each.uid: subtract_amounts(
+            (each.allocatable or each.requests).amounts,
+            add_amounts([pod.amounts for pod in pods if pod.reservation_uid == each.uid]),
+        )
+        for each in reservations
+        if each.holds_capacity
+    }
+
+
+def _card_use(
+    node: Node, offered: Amounts, pods: Sequence[Pod], held: dict[str, Amounts]
+) -> CardUse | None:
+    layout = node.gpu_layout
+    if layout is not None and layout.card_count is None:
+        return None
+    gpu_pods = [pod for pod in pods if pod.requests_gpu]
+    if layout is not None:
+        return card_use(layout, offered, gpu_pods, held.values())
+    requested = sum(cards_requested(pod.amounts, None) or 0.0 for pod in gpu_pods)
+    return CardUse(requested, 0.0, 0.0, 0)
+
+
+def _limit_koordinators_room(room: Amounts, layout: GpuLayout, free_cards: float) -> None:
+    """A card that was taken under one name is gone under the others too."""
+    for name in KOORDINATOR_PERCENTS:
+        if name in room:
+            room[name] = min(room[name], round(free_cards * 100))
+    if KOORDINATOR_MEMORY in room and layout.memory_per_card:
+        free_memory = round(free_cards * layout.memory_per_card)
+        room[KOORDINATOR_MEMORY] = min(room[KOORDINATOR_MEMORY], free_memory)
+
+
+def _installed_cards(node: Node) -> list[float | None]:
+    layout = node.gpu_layout
+    if layout is None:
+        return [0.0, 0.0]
+    if layout.card_count is None:
+        return [None, None]
+    return [layout.card_count, _rounded(cards_offered(layout, node.allocatable))]
+
+
+def _balance(
+    total: _Number, requested: _Number, reserved: _Number, room: _Number, usable: bool
+) -> tuple[_Number, ...]:
+    """Requested, reserved, free, unavailable and overcommitted."""
+    if not usable:
+        reserved = room = 0
+    free = room if room > 0 else 0
+    rest = total - requested - reserved - free
+    return (
+        (requested, reserved, free, rest, 0) if rest > 0 else (requested, reserved, free, 0, -rest)
+    )
+
+
+def _capacity(
+    node: Node,
+    names: tuple[str, ...],
+    requested: Amounts,
+    reserved: Amounts,
+    room: Amounts,
+    use: CardUse | None,
+) -> Capacity:
+    usable = node.usable
+    totals = _column(node.total, names)
+    rows = [
+        _balance(total, requested.get(name, 0), reserved.get(name, 0), room[name], usable)
+        for name, total in zip(names, totals, strict=True)
+    ]
+    balances = list(zip(*rows, strict=True)) or [()] * 5
+    parts = [totals, _column(node.allocatable, names), *balances]
+    gpus = _installed_cards(node)
+    if use is None:
+        return node_capacity(names, parts, gpus + [None] * 5, None)
+    cards = _balance(gpus[0] or 0.0, use.requested, use.held, use.room, usable)
+    gpus += [abs(round(float(each), NODE_GPU_DIGITS)) for each in cards]
+    return node_capacity(names, parts, gpus, use.idle_cards if usable else 0)
+
+
+def _node_gpu(
+    node: Node, requested: Amounts | None, cards: tuple[GpuCard, ...] | None
+) -> NodeGpu | None:
+    layout = node.gpu_layout
+    if layout is None:
+        return None
+    resources = None
+    if requested is not None:
+        resources = tuple(
+            GpuResource(
+                name,
+                min(node.allocatable.get(name, 0), LARGEST_INT),
+                min(requested.get(name, 0), LARGEST_INT),
+            )
+            for name in sorted(node.total)
+            # Amounts in bytes are no count of devices, and do not fit GraphQL's Int.
+            if is_gpu_resource(name) and node.total[name] <= LARGEST_INT
+        )
+    return NodeGpu(
+        layout.model, layout.product, layout.sharing, layout.memory_per_card, resources, cards
+    )

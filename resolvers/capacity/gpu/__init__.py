@@ -1,0 +1,1 @@
+"""The schemes by which nodes hand out GPUs."""

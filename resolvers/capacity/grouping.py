@@ -1,0 +1,191 @@
+"""Capacity and usage, added up by group."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum
+from functools import cached_property
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from resolvers.capacity.totals import add_capacities
+from resolvers.model.gpu import cards_requested
+from resolvers.model.node import Node
+from resolvers.model.node_group import NodeGroup
+from resolvers.model.pod import Pod
+from resolvers.model.pool import Pool, PoolList
+from resolvers.model.resources import Amounts, Capacity, Resources, add_gpus
+
+# Mapped in C, these read thousands of scattered records much faster than a comprehension does.
+_name, _gpu, _capacity = attrgetter("name"), attrgetter("gpu"), attrgetter("capacity")
+_free_whole_gpus = attrgetter("capacity.free_whole_gpus")
+_NO_POOL: Sequence[Any] = (None,)
+
+
+class CapacityDimension(Enum):
+    CLUSTER = "CLUSTER"
+    POOL = "POOL"
+    NODE_GROUP = "NODE_GROUP"
+    GPU_MODEL = "GPU_MODEL"
+    ZONE = "ZONE"
+    INSTANCE_TYPE = "INSTANCE_TYPE"
+
+
+class UsageDimension(Enum):
+    CLUSTER = "CLUSTER"
+    NAMESPACE = "NAMESPACE"
+    OWNER = "OWNER"
+    LABEL = "LABEL"
+
+
+class GpuBlock(NamedTuple):
+    gpus: int
+    node_count: int
+
+
+class CapacityGroup(Struct, frozen=True, kw_only=True, dict=True):
+    nodes: Sequence[Node]
+    cluster_id: str | None = None
+    pool: Pool | None = None
+    node_group: NodeGroup | None = None
+    gpu_model: str | None = None
+    zone: str | None = None
+    instance_type: str | None = None
+
+    @property
+    def node_count(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return add_capacities(list(map(_capacity, self.nodes)))
+
+    @property
+    def free_gpu_blocks(self) -> list[GpuBlock] | None:
+        if self.capacity.free is None:
+            return None
+        counts = Counter(map(_free_whole_gpus, filter(_gpu, self.nodes)))
+        known = [GpuBlock(gpus, count) for gpus, count in counts.items() if gpus is not None]
+        return sorted(known, reverse=True)
+
+
+class ClusterNodes(NamedTuple):
+    """One cluster's nodes, its pools, and by node name its node groups."""
+
+    nodes: Sequence[Node]
+    pools: PoolList
+    groups: Mapping[str, NodeGroup]
+
+
+_FIELDS = dict(
+    zip(
+        CapacityDimension,
+        ("cluster_id", "pool", "node_group", "gpu_model", "zone", "instance_type"),
+        strict=True,
+    )
+)
+
+
+def group_capacity(
+    clusters: Iterable[ClusterNodes], dimensions: Sequence[CapacityDimension]
+) -> list[CapacityGroup]:
+    """In the order of their keys, with null last. A node counts in each of its pools."""
+    dimensions = list(dict.fromkeys(dimensions))
+    members: dict[tuple[str | None, ...], list[Node]] = defaultdict(list)
+    # Pools and groups are keyed by id, which hashes far faster than the whole record.
+    records: dict[str | None, Pool | NodeGroup] = {}
+    for cluster in clusters if dimensions else ():
+        nodes = cluster.nodes
+        pools: list[str | None] = []
+        if CapacityDimension.POOL in dimensions:
+            nodes, pools = _once_per_pool(nodes, cluster.pools)
+            records.update(cluster.pools.by_id.items())
+        records.update({group.id: group for group in cluster.groups.values()})
+        columns = [_keys(dimension, nodes, pools, cluster.groups) for dimension in dimensions]
+        for key, node in zip(zip(*columns, strict=True), nodes, strict=True):
+            members[key].append(node)
+
+    def named(key: tuple[str | None, ...]) -> dict[str, Any]:
+        fields: dict[str, Any] = dict(zip(map(_FIELDS.__getitem__, dimensions), key, strict=True))
+        return fields | {f: records.get(fields[f]) for f in ("pool", "node_group") if f in fields}
+
+    ordered = sorted(members, key=_nulls_last)
+    return [CapacityGroup(nodes=members[key], **named(key)) for key in ordered]
+
+
+def _once_per_pool(nodes: Sequence[Node], pools: PoolList) -> tuple[list[Node], list[str | None]]:
+    ids = list(map(pools.ids_by_node.get, map(_name, nodes), repeat(_NO_POOL)))
+    repeated = chain.from_iterable(map(repeat, nodes, map(len, ids)))
+    return list(repeated), list(chain.from_iterable(ids))
+
+
+def _keys(
+    dimension: CapacityDimension,
+    nodes: Sequence[Node],
+    pool_ids: list[str | None],
+    groups: Mapping[str, NodeGroup],
+) -> Sequence[str | None]:
+    match dimension:
+        case CapacityDimension.POOL:
+            return pool_ids
+        case CapacityDimension.NODE_GROUP:
+            return [group.id if (group := groups.get(node.name)) else None for node in nodes]
+        case CapacityDimension.GPU_MODEL:
+            return list(map(getattr, map(_gpu, nodes), repeat("model"), repeat(None)))
+    return list(map(attrgetter(_FIELDS[dimension]), nodes))
+
+
+def _nulls_last(key: Sequence[str | None]) -> list[tuple[bool, str]]:
+    return [(part is None, part or "") for part in key]
+
+
+class UsageGroup(Struct, frozen=True, kw_only=True):
+    cluster_id: str | None = None
+    namespace: str | None = None
+    owner: str | None = None
+    label_value: str | None = None
+    pod_count: int
+    requested: Resources
+
+
+class UsageTally:
+    """Takes pods some at a time."""
+
+    def __init__(self, dimensions: Sequence[UsageDimension], label: str | None) -> None:
+        readers: dict[UsageDimension, tuple[str, Callable[[Pod], str | None]]] = {
+            UsageDimension.CLUSTER: ("cluster_id", lambda pod: pod.cluster_id),
+            UsageDimension.NAMESPACE: ("namespace", lambda pod: pod.namespace),
+            UsageDimension.OWNER: ("owner", lambda pod: pod.owner),
+            UsageDimension.LABEL: ("label_value", lambda pod: pod.labels.get(label or "")),
+        }
+        self._readers = dict(readers[dimension] for dimension in dimensions)
+        self._amounts: dict[tuple[str | None, ...], Amounts] = defaultdict(lambda: defaultdict(int))
+        self._cards: dict[tuple[str | None, ...], list[float | None]] = defaultdict(list)
+
+    def add(self, pods: Sequence[Pod], nodes: Mapping[str, Node]) -> None:
+        pods = [pod for pod in pods if pod.node_name]
+        columns = [map(reader, pods) for reader in self._readers.values()]
+        keys = list(zip(*columns, strict=True)) or [()] * len(pods)
+        # Equal requests share one dict, so most pods only need counting.
+        requests = [id(pod.amounts) for pod in pods]
+        by_identity = dict(zip(requests, pods, strict=True))
+        for (key, request), count in Counter(zip(keys, requests, strict=True)).items():
+            total = self._amounts[key]
+            for name, amount in by_identity[request].amounts.items():
+                total[name] += count * amount
+        for key, pod in zip(keys, pods, strict=True):
+            if pod.requests_gpu:
+                node = nodes.get(pod.node_name or "")
+                layout = node.gpu_layout if node else None
+                self._cards[key].append(cards_requested(pod.amounts, layout, pod.shares))
+
+    def keys(self) -> list[tuple[str | None, ...]]:
+        return sorted(self._amounts, key=_nulls_last)
+
+    def group(self, key: tuple[str | None, ...]) -> UsageGroup:
+        amounts = dict(self._amounts[key])
+        requested = Resources.of(amounts, add_gpus(self._cards.get(key, ())))
+        names = dict(zip(self._readers, key, strict=True))
+        return UsageGroup(**names, pod_count=amounts["pods"], requested=requested)

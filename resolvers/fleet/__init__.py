@@ -1,1 +1,0 @@
-"""Immutable records and pure arithmetic. Nothing here does I/O."""

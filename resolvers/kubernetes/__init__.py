@@ -1,0 +1,1 @@
+"""Kubernetes: a client, the kinds that are read, and the mirror that holds them."""

@@ -1,0 +1,1 @@
+"""Calls to an API server, with kubectl's rules for credentials."""

@@ -1,0 +1,137 @@
+"""Pod JSON to a record. Nothing of a pod's environment or command is even decoded."""
+
+import contextlib
+from functools import lru_cache
+from sys import intern
+
+import msgspec
+
+from resolvers.capacity.gpu import hami_annotations as hami
+from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
+from resolvers.kubernetes.kinds.wire import TAINT_EFFECTS, Metadata, Wire, read_labels
+from resolvers.model.gpu import CardShare, is_gpu_resource
+from resolvers.model.metadata import Toleration
+from resolvers.model.pod import Constraints, Pod
+from resolvers.model.selector import Selector
+
+
+class _Annotations(Wire):
+    shares: str | None = msgspec.field(default=None, name=hami.ALLOCATION)
+    reservation: str | None = msgspec.field(
+        default=None, name="scheduling.koordinator.sh/reservation-allocated"
+    )
+
+
+class _Owner(Wire):
+    kind: str = ""
+    name: str = ""
+    controller: bool | None = None
+
+
+class _Metadata(Metadata):
+    annotations: _Annotations | None = None
+    owner_references: list[_Owner] | None = None
+
+
+class _Toleration(msgspec.Struct, frozen=True, gc=False):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+
+class _Spec(RequestSpec):
+    node_name: str | None = None
+    node_selector: dict[str, str] | None = None
+    tolerations: tuple[_Toleration, ...] | None = None
+    resource_claims: list[Wire] | None = None
+
+
+class _Status(RequestStatus):
+    phase: str = "Pending"
+
+
+class WirePod(Wire):
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status | None = None
+
+
+class _Allocated(Wire):
+    uid: str | None = None
+
+
+def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
+    """None for a finished pod. Raises ValueError."""
+    metadata, spec, status = wire.metadata, wire.spec, wire.status or _Status()
+    if status.phase in ("Succeeded", "Failed"):
+        return None
+    amounts = effective_request(spec, status)
+    annotations = metadata.annotations
+    shares = _shares(annotations.shares, spec) if annotations and annotations.shares else ()
+    owner = next((each for each in metadata.owner_references or () if each.controller), None)
+    selector = tuple(spec.node_selector.items()) if spec.node_selector else ()
+    return Pod(
+        id=pod_id,
+        cluster_id=cluster_id,
+        namespace=intern(metadata.namespace or "default"),
+        name=metadata.name,
+        phase=intern(status.phase),
+        created_at=metadata.created_at,
+        node_name=intern(spec.node_name) if spec.node_name else None,
+        amounts=amounts,
+        labels=read_labels(metadata.labels),
+        constraints=_constraints(selector, spec.tolerations or ()),
+        owner=intern(f"{owner.kind}/{owner.name}") if owner else None,
+        requests_gpu=bool(shares) or _names_gpu(tuple(amounts)),
+        claims_devices=bool(spec.resource_claims),
+        shares=shares,
+        reservation_uid=_reservation_uid(annotations.reservation) if annotations else None,
+        unschedulable_message=None if spec.node_name else _scheduler_message(status),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _names_gpu(resources: tuple[str, ...]) -> bool:
+    return any(map(is_gpu_resource, resources))
+
+
+@lru_cache(maxsize=1024)
+def _constraints(
+    selector: tuple[tuple[str, str], ...], tolerations: tuple[_Toleration, ...]
+) -> Constraints:
+    return Constraints(
+        Selector.equal_to(dict(selector)),
+        tuple(
+            Toleration(
+                each.key or None,
+                None if each.operator == "Exists" else each.value or "",
+                TAINT_EFFECTS.get(each.effect or ""),
+            )
+            for each in tolerations
+        ),
+    )
+
+
+def _shares(annotation: str, spec: _Spec) -> tuple[CardShare, ...]:
+    # Anyone who can make a pod can write its annotations. A broken one must not hide the pod:
+    # it is then charged by its requests.
+    early = spec.init_containers or ()
+    sidecars = [place for place, each in enumerate(early) if each.restart_policy == "Always"]
+    with contextlib.suppress(ValueError):
+        return hami.parse_allocation(annotation, len(spec.containers or ()), len(early), sidecars)
+    return ()
+
+
+def _reservation_uid(annotation: str | None) -> str | None:
+    if annotation:
+        with contextlib.suppress(ValueError):
+            return msgspec.json.decode(annotation, type=_Allocated).uid
+    return None
+
+
+def _scheduler_message(status: _Status) -> str | None:
+    for each in status.conditions or ():
+        if each.type == "PodScheduled" and each.status == "False":
+            return each.message or each.reason
+    return None

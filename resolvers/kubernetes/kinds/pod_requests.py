@@ -1,0 +1,117 @@
+"""A pod's effective request, by the scheduler's rule."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from resolvers.kubernetes.kinds.wire import Quantities, Wire, WireCondition, to_amounts
+from resolvers.model.quantity import parse_quantity
+from resolvers.model.resources import Amounts, add_amounts
+
+# Sums are exact, in billionths; only the pod's total is rounded to the scheduler's units.
+_Exact = dict[str, int]
+
+
+class Requirements(Wire):
+    requests: Quantities | None = None
+    limits: Quantities | None = None
+
+
+class Container(Wire):
+    name: str = ""
+    resources: Requirements | None = None
+    restart_policy: str | None = None
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    resources: Requirements | None = None
+    allocated_resources: Quantities | None = None
+
+
+class RequestSpec(Wire):
+    containers: list[Container] | None = None
+    init_containers: list[Container] | None = None
+    resources: Requirements | None = None
+    overhead: Quantities | None = None
+
+
+class RequestStatus(ContainerStatus):
+    conditions: list[WireCondition] | None = None
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
+
+
+def effective_request(spec: RequestSpec, status: RequestStatus | None = None) -> Amounts:
+    """With its pod slot. Equal requests share one dict. Raises ValueError."""
+    status = status or _NO_STATUS
+    actual = {
+        each.name: each
+        for statuses in (status.container_statuses, status.init_container_statuses)
+        for each in statuses or ()
+    }
+    running = add_amounts(
+        [_resized(_asked(each), actual.get(each.name), status) for each in spec.containers or ()]
+    )
+    sidecars: _Exact = {}
+    peak: _Exact = {}
+    for each in spec.init_containers or ():
+        if each.restart_policy == "Always":
+            sidecars = add_amounts(
+                [sidecars, _resized(_asked(each), actual.get(each.name), status)]
+            )
+        else:
+            peak = _largest([peak, add_amounts([sidecars, _asked(each)])])
+    total = _largest([add_amounts([running, sidecars]), peak]) if sidecars or peak else running
+    if spec.resources and spec.resources.requests:
+        pod_level = _resized(_exact(spec.resources.requests), status, status)
+        total |= {name: pod_level[name] for name in _replaced(spec) if name in pod_level}
+    if spec.overhead:
+        total = add_amounts([total, _exact(spec.overhead)])
+    return _shared_amounts(tuple(total.items()))
+
+
+_NO_STATUS = RequestStatus()
+
+
+def _exact(quantities: Quantities | None) -> _Exact:
+    return {name: parse_quantity(text) for name, text in quantities.items()} if quantities else {}
+
+
+def _asked(container: Container) -> _Exact:
+    """The API server fills a missing request from the limit on pods, but not on templates."""
+    resources = container.resources
+    if resources is None:
+        return {}
+    return _exact((resources.limits or {}) | (resources.requests or {}))
+
+
+def _resized(asked: _Exact, actual: ContainerStatus | None, pod: RequestStatus) -> _Exact:
+    """During an in-place resize a container holds the most that any side names."""
+    if actual is None or actual.resources is None:
+        return asked
+    applied, allocated = _exact(actual.resources.requests), _exact(actual.allocated_resources)
+    if applied == asked == allocated:
+        return asked
+    infeasible = any(
+        each.type == "PodResizePending" and each.reason == "Infeasible"
+        for each in pod.conditions or ()
+    )
+    return _largest([applied, allocated] if infeasible else [asked, applied, allocated])
+
+
+def _replaced(spec: RequestSpec) -> list[str]:
+    names = (spec.resources.requests if spec.resources else None) or {}
+    return [name for name in names if name in ("cpu", "memory") or name.startswith("hugepages-")]
+
+
+def _largest(parts: Iterable[Mapping[str, int]]) -> _Exact:
+    largest: _Exact = {}
+    for part in parts:
+        for name, amount in part.items():
+            largest[name] = max(amount, largest.get(name, amount))
+    return largest
+
+
+@lru_cache(maxsize=4096)
+def _shared_amounts(exact: tuple[tuple[str, int], ...]) -> Amounts:
+    return to_amounts({name: amount for name, amount in exact if amount}) | {"pods": 1}

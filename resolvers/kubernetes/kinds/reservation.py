@@ -1,0 +1,215 @@
+"""Koordinator Reservation JSON to a record."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+import msgspec
+
+from resolvers.capacity.accounting import on_node
+from resolvers.core.duration import SECOND, parse_duration
+from resolvers.kubernetes.kinds.pod_requests import RequestSpec, effective_request
+from resolvers.kubernetes.kinds.wire import (
+    NODE_RESERVE,
+    Metadata,
+    Quantities,
+    Time,
+    Wire,
+    WireCondition,
+    WireTaint,
+    read_amounts,
+    read_conditions,
+    read_labels,
+    read_node_reserve,
+    read_taints,
+)
+from resolvers.model.ids import make_id
+from resolvers.model.metadata import Condition, blocking_taints
+from resolvers.model.reservation import (
+    AllocatePolicy,
+    ControllerRef,
+    Reservation,
+    ReservationOwner,
+    ReservationPhase,
+)
+from resolvers.model.resources import Amounts, add_amounts, subtract_amounts
+from resolvers.model.selector import Requirement, Selector
+
+_PHASES = {
+    "": ReservationPhase.PENDING,
+    "Pending": ReservationPhase.PENDING,
+    "Waiting": ReservationPhase.WAITING,
+    "Available": ReservationPhase.AVAILABLE,
+    "Succeeded": ReservationPhase.SUCCEEDED,
+    "Failed": ReservationPhase.FAILED,
+}
+_ENDED = (ReservationPhase.SUCCEEDED, ReservationPhase.FAILED, ReservationPhase.EXPIRED)
+_POLICIES = {"Aligned": AllocatePolicy.ALIGNED, "Restricted": AllocatePolicy.RESTRICTED}
+
+
+class _Annotations(Wire):
+    reserve: str | None = msgspec.field(default=None, name=NODE_RESERVE)
+
+
+class _Metadata(Metadata):
+    annotations: _Annotations | None = None
+
+
+class _TemplateSpec(RequestSpec):
+    node_name: str | None = None
+
+
+class _Template(Wire):
+    spec: _TemplateSpec | None = None
+
+
+class _Expression(Wire):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...] | None = None
+
+
+class _LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: list[_Expression] | None = None
+
+
+class _Reference(Wire):
+    api_version: str | None = None
+    kind: str | None = None
+    namespace: str | None = None
+    name: str | None = None
+    uid: str | None = None
+
+
+class _Owner(Wire):
+    object: _Reference | None = None
+    controller: _Reference | None = None
+    label_selector: _LabelSelector | None = None
+
+
+class _Spec(Wire):
+    template: _Template | None = None
+    owners: list[_Owner] | None = None
+    ttl: str | None = None
+    expires: Time | None = None
+    allocate_once: bool | None = None
+    pre_allocation: bool | None = None
+    allocate_policy: str | None = None
+    unschedulable: bool | None = None
+    taints: list[WireTaint] | None = None
+
+
+class _Status(Wire):
+    phase: str | None = None
+    node_name: str | None = None
+    allocatable: Quantities | None = None
+    allocated: Quantities | None = None
+    current_owners: list[Wire] | None = None
+    conditions: list[WireCondition] | None = None
+
+
+class WireReservation(Wire):
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status | None = None
+
+
+def read_reservation(cluster_id: str, name: str, wire: WireReservation) -> Reservation:
+    """Raises ValueError: the API server stores any ttl or template, however malformed."""
+    metadata, spec, status = wire.metadata, wire.spec, wire.status or _Status()
+    template = (spec.template.spec if spec.template else None) or _TemplateSpec()
+    requests = {key: n for key, n in effective_request(template).items() if key != "pods"}
+    conditions = read_conditions(status.conditions)
+    phase = _phase(status.phase, conditions)
+    ttl = None if spec.ttl is None else parse_duration(spec.ttl)
+    inner_reserve = read_node_reserve(
+        metadata.annotations.reserve if metadata.annotations else None
+    )
+    amounts = _amounts(status, requests, inner_reserve, phase)
+    allocatable, allocated, available = (
+        [on_node(each, None) for each in amounts] if amounts else (None, None, None)
+    )
+    return Reservation(
+        id=make_id("reservation", cluster_id, name),
+        cluster_id=cluster_id,
+        name=name,
+        uid=metadata.uid or name,
+        revision=f"{metadata.uid}:{metadata.generation}",
+        phase=phase,
+        message=_message(phase, conditions),
+        node_name=status.node_name or None,
+        requested_node_name=template.node_name or None,
+        requests=on_node(requests, None),
+        allocatable=allocatable,
+        allocated=allocated,
+        available=available or (on_node({}, None) if phase in _ENDED else None),
+        inner_reserve=inner_reserve,
+        owners=tuple(map(_owner, spec.owners or ())),
+        owner_count=len(status.current_owners or ()),
+        ttl=ttl,
+        expires_at=_expiry(metadata.created_at, ttl, spec.expires),
+        allocate_once=spec.allocate_once is not False,
+        pre_allocation=bool(spec.pre_allocation),
+        allocate_policy=_POLICIES.get(spec.allocate_policy or ""),
+        unschedulable=bool(spec.unschedulable),
+        tainted=bool(blocking_taints(read_taints(spec.taints), ())),
+        labels=read_labels(metadata.labels),
+        conditions=conditions,
+        created_at=metadata.created_at,
+    )
+
+
+def _phase(text: str | None, conditions: tuple[Condition, ...]) -> ReservationPhase:
+    phase = _PHASES.get(text or "", ReservationPhase.UNKNOWN)
+    if phase is ReservationPhase.FAILED and any(each.reason == "Expired" for each in conditions):
+        return ReservationPhase.EXPIRED
+    return phase
+
+
+def _message(phase: ReservationPhase, conditions: tuple[Condition, ...]) -> str | None:
+    if phase is ReservationPhase.AVAILABLE:
+        return None
+    unmet = [each for each in conditions if each.status == "False"]
+    return (unmet[-1].message or unmet[-1].reason) if unmet else None
+
+
+def _amounts(
+    status: _Status, requests: Amounts, inner_reserve: Amounts, phase: ReservationPhase
+) -> tuple[Amounts, Amounts, Amounts] | None:
+    """Allocatable, allocated and available; None until it has been scheduled."""
+    if not status.node_name and status.allocatable is None:
+        return None
+    allocatable = requests if status.allocatable is None else read_amounts(status.allocatable)
+    allocated = read_amounts(status.allocated)
+    taken = allocatable if phase in _ENDED else add_amounts([allocated, inner_reserve])
+    return allocatable, allocated, subtract_amounts(allocatable, taken)
+
+
+def _expiry(created_at: datetime, ttl: int | None, expires: datetime | None) -> datetime | None:
+    if ttl == 0:  # Koordinator then ignores `expires` too.
+        return None
+    by_ttl = None if ttl is None else created_at + timedelta(seconds=ttl / SECOND)
+    return min(filter(None, (by_ttl, expires)), default=None)
+
+
+def _owner(wire: _Owner) -> ReservationOwner:
+    pod, controller = wire.object or _Reference(), wire.controller
+    return ReservationOwner(
+        labels=_selector(wire.label_selector) if wire.label_selector else None,
+        namespace=pod.namespace or (controller and controller.namespace) or None,
+        pod_name=pod.name or None,
+        pod_uid=pod.uid or None,
+        controller=_controller(controller) if controller else None,
+    )
+
+
+def _controller(wire: _Reference) -> ControllerRef:
+    return ControllerRef(wire.api_version, wire.kind, wire.name, wire.uid)
+
+
+def _selector(wire: _LabelSelector) -> Selector:
+    expressions = (
+        Requirement(each.key, each.operator, each.values or ())
+        for each in wire.match_expressions or ()
+    )
+    return Selector((*Selector.equal_to(wire.match_labels or {}).requirements, *expressions))

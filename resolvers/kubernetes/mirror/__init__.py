@@ -1,0 +1,1 @@
+"""One cluster's objects, kept in memory by list and watch."""

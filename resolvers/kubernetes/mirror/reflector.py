@@ -1,0 +1,263 @@
+"""Keeps one table current: lists, then watches, and recovers from whatever happens to either."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
+
+from resolvers.core.errors import UpstreamError
+from resolvers.kubernetes.client.replies import Bookmark, Event, Page, Status, decode_reply
+from resolvers.kubernetes.mirror.table import Listing, Table, is_newer
+from resolvers.kubernetes.settings import MirrorSettings
+
+log = logging.getLogger("fleetgraph.kubernetes")
+
+_PAGE_SIZE = "500"
+# Decoding so many pods takes about 5 ms, after which other tasks get a turn.
+_OBJECTS_A_TURN = 125
+_PROGRESS_SECONDS = 2
+# The ceiling is low, so that a cluster is FRESH again soon after it comes back.
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 8.0
+_LONGEST_RETRY_AFTER = 30.0
+# A watch that ends sooner, with nothing said, has not really been served.
+_SHORTEST_WATCH = 0.5
+# One that lasted this long was healthy, however it ended.
+_HEALTHY_WATCH = 2.0
+# Expired history is routine. The data counts as current for this long while it is listed again.
+_RELIST_GRACE = 2.0
+_RELISTING = "its history expired, so it is being listed again"
+
+
+class Api(Protocol):
+    @property
+    def identity(self) -> str: ...
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        call: str,
+        params: Mapping[str, str] | None = None,
+        timeout: float = ...,
+    ) -> bytes: ...
+
+    def watch(
+        self, path: str, *, call: str, params: Mapping[str, str], deadline: float
+    ) -> AbstractAsyncContextManager[AsyncIterator[list[bytes]]]: ...
+
+
+class Reflector:
+    def __init__(self, api: Api, table: Table[Any], settings: MirrorSettings) -> None:
+        self._api, self._table, self._settings = api, table, settings
+        self._kind = table.kind
+        self._failures = 0
+        self._expired_lately = False
+        # A table that was restored from a checkpoint may be from another life of the cluster.
+        self._doubt_version = table.version is not None
+        # After a failure, the server's version when it answered again.
+        self._catch_up_to: str | None = None
+        self._page_size: dict[str, str] = {"limit": _PAGE_SIZE}
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._step()
+            except UpstreamError as error:
+                await self._recover(error)
+            except Exception:
+                log.exception("the mirror of %s failed", self._kind.plural)
+                self._table.version = None
+                await self._recover(UpstreamError("an internal error; see the gateway's log"))
+
+    async def _step(self) -> None:
+        if self._table.absent and self._table.error is None:
+            await asyncio.sleep(self._settings.watch_timeout / 2 * random.uniform(0.5, 1))
+        try:
+            if self._doubt_version:
+                await self._check_version()
+            await (self._list_again() if self._table.version is None else self._watch())
+        except UpstreamError as error:
+            if not await self._is_absent(error):
+                raise
+            await self._table.replace(Listing(self._table), None)
+            self._table.absent, self._doubt_version, self._failures = True, False, 0
+            self._table.confirm()
+
+    async def _recover(self, error: UpstreamError) -> None:
+        table = self._table
+        if error.status == 410 and table.version is not None:
+            table.version = None
+            if not self._expired_lately:  # Routine, and no reason to wait or to raise an alarm.
+                self._expired_lately = True
+                return
+        elif error.status != 429:
+            self._doubt_version = True
+        self._catch_up_to = None
+        table.fail(error)
+        backoff = min(_FIRST_BACKOFF * 2 ** min(self._failures, 10), _LONGEST_BACKOFF)
+        asked = min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
+        self._failures += 1
+        await asyncio.sleep(max(asked, backoff * random.uniform(0.5, 1)))
+
+    async def _is_absent(self, error: UpstreamError) -> bool:
+        if not self._kind.is_custom or error.status not in (403, 404):
+            return False
+        # A 404 may as well come from a proxy. And authorisation comes before routing, so a role
+        # that does not name the CRD is refused even where there is none. Discovery tells.
+        try:
+            await self._get(self._kind.api_path, "discovery", {})
+        except UpstreamError as discovery:
+            if discovery.status != 404:
+                return error.status == 404 and discovery.status == 403
+            await self._get("/version", "discovery", {})
+            return True
+        if error.status == 403 and self._table.absent:  # It has been installed since.
+            self._table.absent, self._table.observed_at = False, None
+        return error.status == 404
+
+    async def _get(self, path: str, call: str, params: Mapping[str, str]) -> bytes:
+        timeout = self._settings.list_timeout
+        return await self._api.request("GET", path, call=call, params=params, timeout=timeout)
+
+    async def _page(self, call: str, params: Mapping[str, str]) -> Page:
+        reply = await self._get(self._kind.path, f"{call} {self._kind.plural}", params)
+        return decode_reply(reply, Page)
+
+    async def _check_version(self) -> None:
+        """A restored or rebuilt cluster has another history, in which our version means nothing."""
+        table = self._table
+        if table.version is not None:
+            page = await self._page("probe", {**self._kind.params, "limit": "1"})
+            latest = page.metadata.resource_version
+            self._catch_up_to = latest if latest.isdecimal() else None
+            ahead = is_newer(table.version, latest)
+            if ahead or any(map(table.contradicts, (page.items or [])[:1])):
+                table.version = None
+        self._doubt_version = False
+
+    async def _list_again(self) -> None:
+        """Data that was current until now turns STALE only if the list is slow."""
+        table = self._table
+        if table.observed_at is None or table.error or table.absent:
+            return await self._list()
+        loop = asyncio.get_running_loop()
+        grace = loop.call_later(_RELIST_GRACE, table.fail, UpstreamError(_RELISTING))
+        try:
+            await self._list()
+        finally:
+            grace.cancel()
+
+    async def _list(self) -> None:
+        listing = Listing(self._table)
+        params = {**self._kind.params, **self._page_size}
+        reported_at = time.monotonic()
+        while True:
+            page = await self._next_page(params)
+            items = page.items or []
+            for start in range(0, len(items), _OBJECTS_A_TURN):
+                listing.add(items[start : start + _OBJECTS_A_TURN])
+                await asyncio.sleep(0)
+            if not page.metadata.more:
+                break
+            params["continue"] = page.metadata.more
+            if time.monotonic() - reported_at > _PROGRESS_SECONDS:
+                reported_at = time.monotonic()
+                self._report(listing, "so far")
+        await self._table.replace(listing, page.metadata.resource_version)
+        self._table.absent, self._page_size = False, {"limit": _PAGE_SIZE}
+        self._table.confirm(listing.started_at)
+        if time.time() - listing.started_at > _PROGRESS_SECONDS:
+            self._report(listing, "in all")
+
+    async def _next_page(self, params: Mapping[str, str]) -> Page:
+        """Waits out throttling in place, so that the pages already read are not read again."""
+        for _ in range(10):
+            try:
+                return await self._page("list", params)
+            except UpstreamError as error:
+                if "continue" in params and error.status == 410 and self._failures > 1:
+                    self._page_size = {}  # Paging keeps outlasting its token.
+                if "continue" not in params or error.status != 429:
+                    raise
+                await asyncio.sleep(min(error.retry_after or 1, _LONGEST_RETRY_AFTER))
+        return await self._page("list", params)
+
+    def _report(self, listing: Listing[Any], extent: str) -> None:
+        count, cluster = len(listing.records), self._table.cluster_id
+        log.info("listed %d %s of %s %s", count, self._kind.plural, cluster, extent)
+
+    async def _watch(self) -> None:
+        # After a failure, a 200 proves little: the server may hang, or be about to say 410, or
+        # have a backlog for us. So we watch a second at a time until we have caught up.
+        table, started = self._table, time.monotonic()
+        recovering = table.error is not None
+        heard = changed = False
+        async with self._open_watch(1 if recovering else self._watch_seconds()) as batches:
+            try:
+                async for lines in batches:
+                    heard = True
+                    changed |= await self._apply(lines)
+                    if table.error is None or self._has_caught_up():
+                        table.confirm()
+            finally:
+                lasted = time.monotonic() - started
+                if lasted > _HEALTHY_WATCH and not recovering:
+                    self._failures, self._expired_lately = 0, False
+        if not heard and lasted < _SHORTEST_WATCH:
+            self._failures += 1
+            if self._failures > 1:
+                raise UpstreamError("the API server keeps ending the watch at once")
+            return
+        self._failures, self._expired_lately = 0, False
+        if table.error is None or not changed or self._catch_up_to is None:
+            table.confirm()
+        if lasted < _SHORTEST_WATCH:  # Never spin, whatever the server does.
+            await asyncio.sleep(_FIRST_BACKOFF)
+
+    def _has_caught_up(self) -> bool:
+        target, version = self._catch_up_to, self._table.version or ""
+        return target is not None and (version == target or is_newer(version, target))
+
+    def _open_watch(self, seconds: int) -> AbstractAsyncContextManager[AsyncIterator[list[bytes]]]:
+        params = {
+            **self._kind.params,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._table.version or "",
+            "timeoutSeconds": str(seconds),
+        }
+        deadline = seconds + max(1.0, min(5.0, self._settings.watch_timeout))
+        call = f"watch {self._kind.plural}"
+        return self._api.watch(self._kind.path, call=call, params=params, deadline=deadline)
+
+    def _watch_seconds(self) -> int:
+        """At random, so that replicas and kinds do not all reconnect together."""
+        return max(1, round(self._settings.watch_timeout * random.uniform(0.7, 1)))
+
+    async def _apply(self, lines: list[bytes]) -> bool:
+        """Whether any was about an object."""
+        changed = False
+        for count, line in enumerate(lines, 1):
+            try:
+                event = decode_reply(line, Event)
+            except UpstreamError:
+                self._table.version = None  # We cannot tell what we missed.
+                raise
+            if event.type == "BOOKMARK":
+                self._table.version = decode_reply(event.object, Bookmark).metadata.resource_version
+            elif event.type == "ERROR":
+                status = decode_reply(event.object, Status)
+                reason = f"the watch ended with {status.code}: {status.message[:200]}"
+                raise UpstreamError(reason, status=status.code)
+            else:
+                self._table.apply(event.object, deleted=event.type == "DELETED")
+                changed = True
+            if count % _OBJECTS_A_TURN == 0:
+                await asyncio.sleep(0)
+        # A busy stream always has more buffered, and would never let another task run.
+        await asyncio.sleep(0)
+        return changed

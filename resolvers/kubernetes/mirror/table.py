@@ -1,0 +1,223 @@
+"""The mirror's copy of one kind: its records, their version, and how far to trust them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from typing import Generic, NamedTuple
+
+import msgspec
+
+from resolvers.core.errors import UpstreamError
+from resolvers.kubernetes.kinds.kind import Kind
+from resolvers.kubernetes.kinds.wire import Metadata, Wire
+from resolvers.kubernetes.mirror.inventory import Observed, Record
+from resolvers.model.source import SourceState
+
+log = logging.getLogger("fleetgraph.kubernetes")
+
+# About 10 ms of work, after which other tasks get a turn.
+_RECORDS_A_TURN = 2000
+# Long enough for any event about an object that we deleted to have arrived.
+_TOMBSTONE_SECONDS = 300
+_UNNAMED = "(no name)"
+_RESTORED = UpstreamError("restored from a checkpoint, and not yet brought up to date")
+
+
+class _Identity(Wire):
+    name: str
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class _Identified(Wire):
+    """The least that tells which object an unreadable one is."""
+
+    metadata: _Identity
+
+
+class Decoded(NamedTuple, Generic[Record]):
+    key: str
+    record: Record | None
+    metadata: Metadata | None
+    problem: str | None = None
+
+
+class Listing(Generic[Record]):
+    """A whole list, gathered page by page before it replaces anything."""
+
+    def __init__(self, table: "Table[Record]") -> None:
+        self._table = table
+        self.started_at = time.time()
+        self.records: dict[str, Record] = {}
+        self.malformed: dict[str, str] = {}
+
+    def add(self, objects: Iterable[bytes | msgspec.Raw]) -> None:
+        for key, record, _metadata, problem in map(self._table.decode, objects):
+            if problem:
+                self.malformed[key] = problem
+                self.records.pop(key, None)
+            elif record is None:
+                self.records.pop(key, None)
+            else:
+                # Reusing an equal record keeps a second list from doubling our memory.
+                known = self._table.store.get(key)
+                self.records[key] = known if known is not None and known == record else record
+
+
+class Table(Generic[Record]):
+    def __init__(
+        self,
+        cluster_id: str,
+        kind: Kind[Record],
+        store: Observed[Record],
+        changing: asyncio.Lock,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.cluster_id, self.kind, self.store = cluster_id, kind, store
+        self._changing, self._on_change = changing, on_change
+        self.version: str | None = None
+        # When the records were last known to be current, in Unix time.
+        self.observed_at: float | None = None
+        self.error: UpstreamError | None = None
+        # Its CRD is not installed, so it is known to be empty.
+        self.absent = False
+        self.malformed: dict[str, str] = {}
+        # Our own writes that the watch has not delivered yet: key -> (version, when).
+        self._written: dict[str, tuple[str, float]] = {}
+        self._deleted_uids: dict[str, float] = {}
+
+    def state(self, max_stale: float) -> SourceState:
+        if self.observed_at is None:
+            return SourceState.UNAVAILABLE if self.error else SourceState.LOADING
+        if self.error is None:
+            return SourceState.FRESH
+        too_old = time.time() - self.observed_at > max_stale
+        return SourceState.UNAVAILABLE if too_old else SourceState.STALE
+
+    def confirm(self, at: float | None = None) -> None:
+        if self.error:
+            log.info("%s of %s are current again", self.kind.plural, self.cluster_id)
+        self.observed_at, self.error = at or time.time(), None
+        self._on_change()
+
+    async def restore(self, listing: Listing[Record], version: str | None, absent: bool) -> None:
+        """From a checkpoint, which is STALE until the API server has been heard from."""
+        await self.replace(listing, version)
+        self.absent, self.observed_at, self.error = absent, listing.started_at, _RESTORED
+        self._on_change()
+
+    @property
+    def is_current(self) -> bool:
+        has_place = self.absent or self.version is not None
+        return has_place and self.observed_at is not None and self.error is None
+
+    @property
+    def resuming(self) -> bool:
+        """Restored, and the API server has neither confirmed it nor failed to."""
+        return self.error is _RESTORED
+
+    def fail(self, error: UpstreamError) -> None:
+        if str(error) != str(self.error):
+            log.warning("%s of %s: %s", self.kind.plural, self.cluster_id, error)
+        self.error = error
+        self._on_change()
+
+    def decode(self, data: bytes | msgspec.Raw) -> Decoded[Record]:
+        try:
+            wire = self.kind.decoder.decode(data)
+            key = self.kind.key(self.cluster_id, wire.metadata)
+            record = self.kind.read(self.cluster_id, key, wire)
+        except (ValueError, OverflowError) as error:
+            return self._unreadable(data, str(error))
+        except Exception:  # A bug of ours costs one object, and not the list.
+            log.exception("could not decode a %s of %s", self.kind.name, self.cluster_id)
+            return self._unreadable(data, "an internal error; see the gateway's log")
+        deleted = wire.metadata.uid in self._deleted_uids
+        return Decoded(key, None if deleted else record, wire.metadata)
+
+    def _unreadable(self, data: bytes | msgspec.Raw, problem: str) -> Decoded[Record]:
+        try:
+            identity = msgspec.json.decode(data, type=_Identified).metadata
+        except (ValueError, RecursionError):
+            return Decoded(_UNNAMED, None, None, problem)
+        metadata = Metadata(**msgspec.structs.asdict(identity))
+        return Decoded(self.kind.key(self.cluster_id, metadata), None, metadata, problem)
+
+    def contradicts(self, data: bytes | msgspec.Raw) -> bool:
+        """Whether this object is as old as our version, and yet not what we hold."""
+        key, record, metadata, _problem = self.decode(data)
+        if metadata is None or key in self._written:
+            return False
+        is_later = is_newer(metadata.resource_version, self.version)
+        return not is_later and record != self.store.get(key)
+
+    def apply(self, data: bytes | msgspec.Raw, *, deleted: bool) -> None:
+        """One watch event."""
+        key, record, metadata, problem = self.decode(data)
+        if metadata is not None and metadata.resource_version:
+            self.version = metadata.resource_version
+        if key not in self._written or not self._is_ahead(key):
+            self._put(key, None if deleted else record, None if deleted else problem)
+            self._on_change()
+
+    async def replace(self, listing: Listing[Record], version: str | None) -> None:
+        """What the list lacks is removed: that is how a missed deletion gets noticed."""
+        async with self._changing:
+            self._written = {k: w for k, w in self._written.items() if w[1] >= listing.started_at}
+            self.version = version
+            for keys in (list(self.store), list(listing.records)):
+                for start in range(0, len(keys), _RECORDS_A_TURN):
+                    self._adopt(listing.records, keys[start : start + _RECORDS_A_TURN])
+                    await asyncio.sleep(0)
+            for key in listing.malformed.keys() - self.malformed.keys():
+                self._log_malformed(key, listing.malformed[key])
+            self.malformed = listing.malformed
+
+    def _adopt(self, records: dict[str, Record], keys: list[str]) -> None:
+        for key in keys:
+            record = records.get(key)
+            if self._deleted_uids and getattr(record, "uid", None) in self._deleted_uids:
+                record = None
+            if key not in self._written or not self._is_ahead(key):
+                self.store.put(key, record)
+
+    def show_written(self, data: bytes) -> None:
+        """Keeps the object that our own write returned until the watch has caught up with it."""
+        key, record, metadata, problem = self.decode(data)
+        if metadata is None:
+            return
+        newest = self._written[key][0] if self._is_ahead(key) else self.version
+        if is_newer(metadata.resource_version, newest):
+            self._written[key] = (metadata.resource_version, time.time())
+            self._put(key, record, problem)
+
+    def show_deleted(self, key: str, uid: str) -> None:
+        now = time.monotonic()
+        self._deleted_uids = {each: end for each, end in self._deleted_uids.items() if end > now}
+        self._deleted_uids[uid] = now + _TOMBSTONE_SECONDS
+        if getattr(self.store.get(key), "uid", uid) == uid:
+            self._put(key, None, None)
+
+    def _is_ahead(self, key: str) -> bool:
+        if key in self._written and not is_newer(self._written[key][0], self.version):
+            del self._written[key]
+        return key in self._written
+
+    def _put(self, key: str, record: Record | None, problem: str | None) -> None:
+        self.store.put(key, record)
+        if problem is None:
+            self.malformed.pop(key, None)
+        elif self.malformed.get(key) != problem:
+            self.malformed[key] = problem
+            self._log_malformed(key, problem)
+
+    def _log_malformed(self, key: str, problem: str) -> None:
+        log.warning("left out %s %r of %s: %s", self.kind.name, key, self.cluster_id, problem)
+
+
+def is_newer(version: str, other: str | None) -> bool:
+    """Versions of one kind in one cluster compare as integers. Any other pair is no newer."""
+    return version.isdecimal() and (
+        other is None or (other.isdecimal() and int(version) > int(other))
+    )

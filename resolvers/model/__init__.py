@@ -1,0 +1,1 @@
+"""Immutable records, quantities, selectors and ids. Nothing here does I/O."""

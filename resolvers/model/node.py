@@ -1,0 +1,63 @@
+"""A Kubernetes node, and once the ledger has settled it, what runs on it."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from resolvers.model.gpu import GpuLayout, NodeGpu
+from resolvers.model.metadata import Condition, Taint
+from resolvers.model.pod import Pod
+from resolvers.model.reservation import Reservation
+from resolvers.model.resources import NO_RESOURCES, Amounts, Capacity
+
+
+class NodeSystem(Struct, frozen=True, gc=False):
+    operating_system: str | None = None
+    os_image: str | None = None
+    architecture: str | None = None
+    kernel_version: str | None = None
+    container_runtime_version: str | None = None
+    kubelet_version: str | None = None
+    kube_proxy_version: str | None = None
+
+
+class Node(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True):
+    id: str
+    cluster_id: str
+    name: str
+    uid: str
+    ip: str | None
+    addresses: tuple[str, ...]
+    provider_id: str | None
+    ready: bool
+    schedulable: bool
+    zone: str | None
+    instance_type: str | None
+    created_at: datetime
+    labels: dict[str, str]
+    taints: tuple[Taint, ...]
+    conditions: tuple[Condition, ...]
+    system: NodeSystem
+    total: Amounts
+    allocatable: Amounts
+    # What Koordinator's node annotation keeps back from `allocatable`.
+    node_reserve: Amounts
+    gpu_layout: GpuLayout | None
+
+    # Filled in by `accounting.compute_capacity`. None while they are unknown.
+    capacity: Capacity = Capacity(NO_RESOURCES, NO_RESOURCES)
+    gpu: NodeGpu | None = None
+    pods: tuple[Pod, ...] | None = None
+    reservations: tuple[Reservation, ...] | None = None
+    # Allocatable less the node's reserve, its pods and what reservations hold. It ignores
+    # readiness and may be negative, which is what placement needs to say how much is missing.
+    headroom: Amounts | None = None
+    # By uid, what each reservation still holds.
+    held: dict[str, Amounts] = {}
+    # Untouched cards, whether or not the node is usable.
+    idle_cards: int = 0
+    claims_devices: bool = False
+
+    @property
+    def usable(self) -> bool:
+        return self.ready and self.schedulable

@@ -1,0 +1,103 @@
+"""The cluster autoscaler's node groups, and the machines in them."""
+
+from datetime import datetime
+from enum import Enum
+from functools import cached_property
+
+from msgspec import Struct
+
+from resolvers.model.metadata import Label, Taint, label_list
+from resolvers.model.node import Node
+from resolvers.model.resources import Resources
+
+
+class Autoscaler(Struct, frozen=True):
+    cluster_id: str
+
+
+class NodeGroup(Struct, frozen=True, gc=False):
+    id: str
+    cluster_id: str
+    # The provider's id for it.
+    name: str
+    min_size: int
+    max_size: int
+    debug: str | None = None
+
+
+class GroupList(Struct, frozen=True, dict=True):
+    # In order of id.
+    groups: tuple[NodeGroup, ...]
+    malformed: tuple[str, ...] = ()
+
+    @cached_property
+    def by_name(self) -> dict[str, NodeGroup]:
+        return {group.name: group for group in self.groups}
+
+
+class InstanceState(Enum):
+    UNKNOWN = "UNKNOWN"
+    RUNNING = "RUNNING"
+    CREATING = "CREATING"
+    DELETING = "DELETING"
+
+
+class InstanceError(Struct, frozen=True, gc=False):
+    code: str
+    message: str | None
+    out_of_resources: bool
+
+
+class Instance(Struct, frozen=True, gc=False):
+    cluster_id: str
+    group_name: str
+    provider_id: str
+    state: InstanceState
+    error: InstanceError | None = None
+
+
+class InstanceList(Struct, frozen=True):
+    instances: tuple[Instance, ...]
+    malformed: tuple[str, ...] = ()
+
+
+class NodeTemplate(Struct, frozen=True):
+    # Ready and settled with nothing on it, so that placement can try it like any other.
+    node: Node
+
+    @property
+    def allocatable(self) -> Resources:
+        return self.node.capacity.allocatable
+
+    @property
+    def gpu_model(self) -> str | None:
+        return self.node.gpu.model if self.node.gpu else None
+
+    @property
+    def labels(self) -> list[Label]:
+        return label_list(self.node.labels)
+
+    @property
+    def taints(self) -> tuple[Taint, ...]:
+        return self.node.taints
+
+
+class AutoscalingOptions(Struct, frozen=True, gc=False):
+    scale_down_utilization_threshold: float
+    scale_down_gpu_utilization_threshold: float
+    scale_down_unneeded_time: int | None
+    scale_down_unready_time: int | None
+    max_node_provision_time: int | None
+
+
+class NodeGroupStatus(Struct, frozen=True, gc=False):
+    healthy: bool | None
+    scale_up: str | None
+    scale_down: str | None
+    backoff_message: str | None
+    reported_at: datetime | None
+
+
+class StatusReport(Struct, frozen=True):
+    by_name: dict[str, NodeGroupStatus] = {}
+    malformed: tuple[str, ...] = ()

@@ -1,0 +1,44 @@
+"""An unfinished pod, flat and small: a mirror holds hundreds of thousands."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from resolvers.model.gpu import CardShare
+from resolvers.model.metadata import Toleration
+from resolvers.model.resources import Amounts
+from resolvers.model.selector import Selector
+
+
+class Constraints(Struct, frozen=True, gc=False):
+    node_selector: Selector = Selector()
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Pod(Struct, frozen=True, gc=False, array_like=True):
+    id: str
+    cluster_id: str
+    namespace: str
+    name: str
+    phase: str
+    created_at: datetime
+    node_name: str | None
+    # Its effective request, with its one pod slot.
+    amounts: Amounts
+    labels: dict[str, str] = {}
+    constraints: Constraints = Constraints()
+    owner: str | None = None
+    requests_gpu: bool = False
+    # It claims devices through dynamic resource allocation, which no request shows.
+    claims_devices: bool = False
+    shares: tuple[CardShare, ...] = ()
+    reservation_uid: str | None = None
+    unschedulable_message: str | None = None
+
+    @property
+    def is_daemon(self) -> bool:
+        return self.owner is not None and self.owner.startswith("DaemonSet/")
+
+    @property
+    def is_static(self) -> bool:
+        return self.owner is not None and self.owner.startswith("Node/")

@@ -1,0 +1,103 @@
+"""A Koordinator reservation."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import Enum
+
+from msgspec import Struct
+
+from resolvers.model.metadata import Condition
+from resolvers.model.resources import Amounts, Resources
+from resolvers.model.selector import Selector
+
+
+class ReservationPhase(Enum):
+    PENDING = "PENDING"
+    WAITING = "WAITING"
+    AVAILABLE = "AVAILABLE"
+    SUCCEEDED = "SUCCEEDED"
+    EXPIRED = "EXPIRED"
+    FAILED = "FAILED"
+    UNKNOWN = "UNKNOWN"
+
+
+class ResourceClass(Enum):
+    DATABASE = "DATABASE"
+    BUSINESS = "BUSINESS"
+    UNKNOWN = "UNKNOWN"
+
+    @classmethod
+    def named(cls, text: str | None) -> "ResourceClass | None":
+        return cls.__members__.get(text.upper(), cls.UNKNOWN) if text else None
+
+
+class AllocatePolicy(Enum):
+    ALIGNED = "ALIGNED"
+    RESTRICTED = "RESTRICTED"
+
+
+class ControllerRef(Struct, frozen=True):
+    api_version: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    uid: str | None = None
+
+
+class ReservationOwner(Struct, frozen=True):
+    labels: Selector | None = None
+    namespace: str | None = None
+    pod_name: str | None = None
+    pod_uid: str | None = None
+    controller: ControllerRef | None = None
+
+    def admits(self, namespace: str | None, labels: Mapping[str, str], owner: str | None) -> bool:
+        """Whether a pod that does not exist yet would match. It has no name or uid to match by."""
+        controller = self.controller
+        return (
+            self.pod_name is None
+            and self.pod_uid is None
+            and self.namespace in (None, namespace)
+            and (self.labels is None or self.labels.matches(labels))
+            and (controller is None or f"{controller.kind}/{controller.name}" == owner)
+        )
+
+
+class Reservation(Struct, frozen=True, kw_only=True):
+    id: str
+    cluster_id: str
+    name: str
+    uid: str
+    revision: str
+    phase: ReservationPhase
+    message: str | None
+    node_name: str | None
+    requested_node_name: str | None
+    # Their `gpu` assumes whole cards; on a node that shares them, see `ledger.on_node`.
+    requests: Resources
+    allocatable: Resources | None
+    allocated: Resources | None
+    available: Resources | None
+    # What its annotation keeps from its own owners.
+    inner_reserve: Amounts
+    owners: tuple[ReservationOwner, ...]
+    owner_count: int
+    ttl: int | None
+    expires_at: datetime | None
+    allocate_once: bool
+    pre_allocation: bool
+    allocate_policy: AllocatePolicy | None
+    unschedulable: bool
+    tainted: bool
+    labels: dict[str, str]
+    conditions: tuple[Condition, ...]
+    created_at: datetime
+
+    @property
+    def holds_capacity(self) -> bool:
+        return self.phase is ReservationPhase.AVAILABLE or self.phase is ReservationPhase.WAITING
+
+    @property
+    def idle(self) -> bool:
+        """By its status; the pods that carry its uid may know better."""
+        in_use = self.owner_count or (self.allocated and any(self.allocated.amounts.values()))
+        return self.phase is ReservationPhase.AVAILABLE and not in_use

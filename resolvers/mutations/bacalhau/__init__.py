@@ -1,0 +1,1 @@
+"""The Bacalhau mutations."""

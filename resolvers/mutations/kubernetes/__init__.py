@@ -1,0 +1,1 @@
+"""Conditional writes to Kubernetes objects."""

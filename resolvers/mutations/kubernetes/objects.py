@@ -1,0 +1,210 @@
+"""Writes to Kubernetes objects: each is conditional, read back if unanswered, and shown at once.
+
+A create names its object and a change names the version that it saw. So a call that got no answer
+can be sent again: of the two, the API server accepts at most one.
+"""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
+
+import msgspec
+
+from resolvers.core.errors import UpstreamError
+from resolvers.kubernetes.mirror.inventory import Record
+from resolvers.kubernetes.mirror.mirror import Mirror
+from resolvers.kubernetes.mirror.table import Listing, Table
+from resolvers.model.node import Node
+from resolvers.model.reservation import Reservation
+from resolvers.mutations.kubernetes.stored import (
+    Json,
+    Stored,
+    decoded,
+    is_held_by_finalizer,
+    is_object_name,
+    read_stored,
+)
+from resolvers.mutations.kubernetes.unconfirmed import MOST_RACES, UnconfirmedCalls
+from resolvers.mutations.outcome import Code, WriteRefused
+from resolvers.mutations.write import Write
+
+# Tells an object that this very write made from one of the same name that another did.
+_MARK = "fleetgraph/write"
+_PAGE_SIZE = 200
+
+
+class _Continuation(msgspec.Struct):
+    token: str | None = msgspec.field(default=None, name="continue")
+
+
+class _Page(msgspec.Struct):
+    metadata: _Continuation
+    items: list[msgspec.Raw] | None
+
+
+class Objects(Generic[Record]):
+    """Of one kind, in the write's cluster. Raises WriteRefused where that has no API server."""
+
+    def __init__(self, write: Write, table_of: Callable[[Mirror], Table[Record]]) -> None:
+        client, mirror = write.cluster.client, write.cluster.mirror
+        if client is None or mirror is None:
+            message = f"cluster {write.scope!r} has no `kubernetes` in its settings"
+            raise WriteRefused(Code.NOT_SUPPORTED, message, *write.field)
+        self._write, self._client, self._mirror = write, client, mirror
+        self._table = table_of(mirror)
+        self._mark = uuid.uuid4().hex
+
+    async def get(self, name: str) -> Stored[Record] | None:
+        if not is_object_name(name):  # Such as "a/status", which is the path of something else.
+            return None
+        try:
+            return read_stored(self._table, await self._call("GET", "get", name))
+        except UpstreamError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def target(self) -> Stored[Record]:
+        write = self._write
+        if (stored := await self.get(write.name)) is None:
+            raise WriteRefused(Code.NOT_FOUND, f"there is no {write.id[:300]!r}", *write.field)
+        return stored
+
+    async def listing(self) -> Listing[Record]:
+        """As the API server has them now, which the mirror may not yet."""
+        listing = Listing(self._table)
+        params: dict[str, str | int] = {"limit": _PAGE_SIZE}
+        while True:
+            try:
+                page = decoded(await self._call("GET", "list", params=params), _Page)
+            except UpstreamError as error:
+                self._check_served(error)
+                raise
+            listing.add(page.items or ())
+            if not page.metadata.token:
+                return listing
+            params["continue"] = page.metadata.token
+
+    async def create(self, metadata: Json, spec: Json) -> Stored[Record] | None:
+        """None if the name is another's."""
+        kind = self._table.kind
+        manifest = {
+            "apiVersion": kind.api_path.removeprefix("/apis/"),
+            "kind": kind.name,
+            "metadata": metadata | {"annotations": {_MARK: self._mark}},
+            "spec": spec,
+        }
+        with UnconfirmedCalls() as unconfirmed:
+            for _ in range(MOST_RACES):
+                try:
+                    return await self._save("POST", "create", "", manifest)
+                except UpstreamError as error:
+                    self._check_served(error)
+                    unconfirmed.note(error)
+                if not unconfirmed:
+                    return None
+                if found := await self.get(metadata["name"]):
+                    is_ours = found.annotation(_MARK) == self._mark
+                    return await self._shown(found) if is_ours else None
+                unconfirmed.check_limit()
+            raise self._keeps_changing()
+
+    async def change(self, spec_for: Callable[[Stored[Record]], Json]) -> Stored[Record]:
+        """Merges into the target's spec. `spec_for` may refuse, and is asked again after a race."""
+        spec: Json = {}
+        with UnconfirmedCalls() as unconfirmed:
+            for _ in range(MOST_RACES):
+                stored = await self.target()
+                if (unconfirmed and stored.has(spec)) or stored.has(spec := spec_for(stored)):
+                    return await self._shown(stored)
+                unconfirmed.check_limit()
+                patch = {"metadata": {"resourceVersion": stored.version}, "spec": spec}
+                try:
+                    return await self._save("PATCH", "patch", stored.name, patch)
+                except UpstreamError as error:
+                    unconfirmed.note(error)
+            raise self._keeps_changing()
+
+    async def delete(
+        self, stored: Stored[Record], check: Callable[[Stored[Record]], None] | None = None
+    ) -> None:
+        """`check` may refuse, and is asked again after a race. A namesake is left alone."""
+        with UnconfirmedCalls() as unconfirmed:
+            for _ in range(MOST_RACES):
+                if check:
+                    check(stored)
+                try:
+                    return await self._delete(stored, if_unchanged=check is not None)
+                except UpstreamError as error:
+                    unconfirmed.note(error)
+                found = await self.get(stored.name)
+                if found is None or found.uid != stored.uid:
+                    return await self._show_deleted(stored.name, stored.uid)
+                if is_held_by_finalizer((stored := found).body):
+                    return None
+                unconfirmed.check_limit()
+            raise self._keeps_changing()
+
+    async def catch_up(self, names: Sequence[str], *, only_missing: bool) -> None:
+        """Shows what another replica wrote to these, which our watch may not have brought yet."""
+        for name in names:
+            known = getattr(self._table.store.get(name), "uid", None)
+            if known and only_missing:
+                continue
+            if found := await self.get(name):
+                await self._shown(found)
+            elif known:
+                await self._show_deleted(name, known)
+        await self._mirror.publish()
+
+    async def _delete(self, stored: Stored[Record], *, if_unchanged: bool) -> None:
+        version = {"resourceVersion": stored.version} if if_unchanged else {}
+        options: Json = {"preconditions": {"uid": stored.uid} | version}
+        # Where a DELETE has a body, the API server ignores dryRun in the query, and deletes.
+        options |= {"dryRun": ["All"]} if self._write.dry_run else {}
+        with self._write.sending():
+            reply = await self._call("DELETE", "delete", stored.name, body=options)
+            is_held = is_held_by_finalizer(decoded(reply, Json))
+        if not is_held:
+            await self._show_deleted(stored.name, stored.uid)
+
+    async def _save(self, method: str, verb: str, name: str, body: Json) -> Stored[Record]:
+        params = {"dryRun": "All"} if self._write.dry_run else {}
+        with self._write.sending():
+            reply = await self._call(method, verb, name, params=params, body=body)
+            stored = read_stored(self._table, reply)
+        return await self._shown(stored)
+
+    async def _call(self, method: str, verb: str, name: str = "", **options: Any) -> bytes:
+        kind = self._table.kind
+        path = f"{kind.path}/{name}" if name else kind.path
+        if method == "PATCH":
+            options["content_type"] = "application/merge-patch+json"
+        return await self._client.request(method, path, call=f"{verb} {kind.plural}", **options)
+
+    async def _shown(self, stored: Stored[Record]) -> Stored[Record]:
+        if not self._write.dry_run:
+            await self._mirror.show_written(self._table, stored.data)
+        return stored
+
+    async def _show_deleted(self, name: str, uid: str) -> None:
+        if not self._write.dry_run:
+            await self._mirror.show_deleted(self._table, name, uid)
+
+    def _check_served(self, error: UpstreamError) -> None:
+        """For a call on the collection, which only a missing CRD can make a 404."""
+        if error.status == 404:
+            message = f"cluster {self._write.scope!r} lacks Koordinator's Reservation CRD"
+            raise WriteRefused(Code.NOT_SUPPORTED, message, *self._write.field) from None
+
+    def _keeps_changing(self) -> WriteRefused:
+        message = f"others keep changing this {self._table.kind.name.lower()}; try again"
+        return WriteRefused(Code.CONFLICT, message, *self._write.field)
+
+
+def nodes_of(write: Write) -> Objects[Node]:
+    return Objects(write, lambda mirror: mirror.nodes)
+
+
+def reservations_of(write: Write) -> Objects[Reservation]:
+    return Objects(write, lambda mirror: mirror.reservations)

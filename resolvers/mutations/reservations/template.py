@@ -1,0 +1,83 @@
+"""What a reservation holds and where it may go: the pod template that Koordinator schedules."""
+
+from collections.abc import Sequence
+
+from resolvers.kubernetes.kinds.wire import TAINT_EFFECTS
+from resolvers.model.gpu import KOORDINATOR_CORE, KOORDINATOR_RATIO, NVIDIA_GPU
+from resolvers.model.metadata import Toleration
+from resolvers.model.node import Node
+from resolvers.model.quantity import format_amount
+from resolvers.model.resources import Amounts
+from resolvers.model.selector import Selector
+from resolvers.mutations.kubernetes.stored import Json
+from resolvers.mutations.outcome import Code, WriteRefused
+from resolvers.mutations.reservations.terms import check_label, present, split_selector
+from resolvers.placement.request import Demand, Invalid
+from resolvers.queries.placement import TolerationInput
+
+_EFFECT_NAMES = {effect: name for name, effect in TAINT_EFFECTS.items()}
+
+
+def check_reservable(demand: Demand, field: str) -> None:
+    if demand.share:
+        message = "Koordinator cannot hold HAMi's shares of a card; reserve whole cards with gpus"
+        raise WriteRefused(Code.NOT_SUPPORTED, message, field)
+    if not demand.gpus and demand.amounts.keys() <= {"pods"}:
+        raise Invalid("it asks for nothing to reserve, such as cpu, memory or gpus", field)
+
+
+def tolerations_of(given: Sequence[TolerationInput] | None) -> tuple[Toleration, ...]:
+    """Raises Invalid."""
+    for index, each in enumerate(given or ()):
+        check_label(each.key or None, each.value, "tolerations", str(index))
+        if each.value is not None and not each.key:
+            raise Invalid("a toleration with a value needs a key", "tolerations", str(index), "key")
+    return tuple(Toleration(each.key or None, each.value, each.effect) for each in given or ())
+
+
+def template_of(demand: Demand, node: Node | None, scheduler: str) -> Json:
+    """Pinned to `node`, if given. Raises Invalid."""
+    amounts = demand.amounts | _gpu_amounts(demand, node)
+    requests = {name: format_amount(name, n) for name, n in amounts.items() if name != "pods"}
+    # As in a pod, what cannot be overcommitted has a limit equal to its request.
+    limits = {name: n for name, n in requests.items() if "/" in name or "hugepages-" in name}
+    resources = present(requests=requests, limits=limits or None)
+    spec = present(
+        schedulerName=scheduler,
+        nodeName=node and node.name,
+        containers=[{"name": "reserved", "resources": resources}],
+        tolerations=list(map(_toleration, demand.tolerations)) or None,
+        **_node_rules(demand.node_selector),
+    )
+    return {"spec": spec}
+
+
+def _gpu_amounts(demand: Demand, node: Node | None) -> Amounts:
+    if not demand.gpus:
+        return {}
+    if demand.gpu_resource or node is None:
+        return {demand.gpu_resource or NVIDIA_GPU: demand.gpus}
+    layout = node.gpu_layout
+    if layout is None or (whole := layout.whole_resource) is None:
+        message = f"node {node.name!r} hands out no whole cards; if it has shares, give gpuResource"
+        raise Invalid(message, "requests", "gpus")
+    amount = round(demand.gpus / layout.weights.get(whole, 1.0))
+    # A card's compute without its memory would be half a card.
+    has_pair = whole == KOORDINATOR_CORE and KOORDINATOR_RATIO in node.allocatable
+    return {whole: amount} | ({KOORDINATOR_RATIO: amount} if has_pair else {})
+
+
+def _toleration(given: Toleration) -> Json:
+    return present(
+        key=given.key,
+        operator="Exists" if given.value is None else "Equal",
+        value=given.value,
+        effect=given.effect and _EFFECT_NAMES[given.effect],
+    )
+
+
+def _node_rules(selector: Selector) -> Json:
+    equal, expressions = split_selector(selector)
+    terms = {"nodeSelectorTerms": [{"matchExpressions": expressions}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
+    return {"nodeSelector": equal or None, "affinity": affinity if expressions else None}

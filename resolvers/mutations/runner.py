@@ -1,0 +1,91 @@
+"""The course of every write: admission, idempotency, the work itself, the audit record."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from resolvers.core.errors import FleetError, UpstreamError
+from resolvers.model.ids import IdKind, split_id
+from resolvers.model.source import SourceKind, source_id
+from resolvers.mutations.admission import admit
+from resolvers.mutations.audit import audit
+from resolvers.mutations.idempotency import once
+from resolvers.mutations.kubernetes.objects import Objects, nodes_of, reservations_of
+from resolvers.mutations.outcome import Code, NothingWritten, Outcome, WriteRefused
+from resolvers.mutations.request import Declaration, Request
+from resolvers.mutations.write import Write
+from resolvers.runtime.context import Context
+
+Work = Callable[[Write], Awaitable[Outcome]]
+
+_SOURCES: dict[IdKind, SourceKind] = {
+    "node": SourceKind.KUBERNETES,
+    "reservation": SourceKind.KOORDINATOR,
+    "pool": SourceKind.POOLS,
+    "group": SourceKind.AUTOSCALER,
+    "bacalhau": SourceKind.BACALHAU,
+}
+_MIRRORED: dict[IdKind, Callable[[Write], Objects[Any]]] = {
+    "node": nodes_of,
+    "reservation": reservations_of,
+}
+_TRY_LATER = (408, 429)
+
+
+async def attempt(context: Context, request: Request, work: Work) -> Outcome:
+    return await context.fleet.writes.run(_audited(context, request, work))
+
+
+async def _audited(context: Context, request: Request, work: Work) -> Outcome:
+    started, replayed = time.monotonic(), False
+    ending: Outcome | BaseException
+    context.refresh()
+    try:
+        ending, replayed = await _admitted(admit(context, request), request, work)
+    except WriteRefused as refusal:
+        ending = refusal.outcome
+    except BaseException as error:
+        ending = error
+    context.refresh()
+    audit(context, request, ending, replayed=replayed, seconds=time.monotonic() - started)
+    if isinstance(ending, BaseException):
+        raise ending
+    return ending
+
+
+async def _admitted(write: Write, request: Request, work: Work) -> tuple[Outcome, bool]:
+    if request.idempotency_key is None or request.dry_run:
+        return await _perform(write, request, work), False
+    outcome, replayed = await once(write, request, lambda: _perform(write, request, work))
+    if replayed:
+        await _catch_up(write, request.declaration, outcome)
+    return outcome, replayed
+
+
+async def _catch_up(write: Write, declaration: Declaration, outcome: Outcome) -> None:
+    """The first attempt may have ended on another replica a moment ago."""
+    objects_of = _MIRRORED.get(declaration.kind)
+    if objects_of and outcome.ids:
+        names = [split_id(declaration.kind, each)[1] for each in outcome.ids]
+        with suppress(UpstreamError, WriteRefused):
+            await objects_of(write).catch_up(names, only_missing=declaration.creates)
+
+
+async def _perform(write: Write, request: Request, work: Work) -> Outcome:
+    """Returns what a retry should be told too. Raises when a retry may fare better."""
+    try:
+        return await work(write)
+    except WriteRefused as refusal:
+        return refusal.outcome
+    except (UpstreamError, FleetError) as error:
+        if write.touched:
+            message = f"the write may have taken effect, in whole or in part: {error}"
+            return WriteRefused(Code.OUTCOME_UNKNOWN, message).outcome
+        if isinstance(error, FleetError):
+            raise
+        if error.status and 400 <= error.status < 500 and error.status not in _TRY_LATER:
+            hint = f"; {error.hint}" if error.hint else ""
+            raise WriteRefused(Code.UPSTREAM_REJECTED, f"{error}{hint}") from None
+        source = source_id(write.scope, _SOURCES[request.declaration.kind])
+        raise NothingWritten(source, f"is unavailable: {error}") from None

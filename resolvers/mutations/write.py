@@ -1,0 +1,75 @@
+"""One admitted write: its target, its options, and what it has done so far."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING
+
+from resolvers.core.errors import UpstreamError
+from resolvers.model.ids import IdKind, split_id
+from resolvers.mutations.outcome import Code, WriteRefused
+from resolvers.mutations.request import Request
+
+if TYPE_CHECKING:
+    from resolvers.runtime.cluster import Cluster
+    from resolvers.runtime.context import Context
+    from resolvers.upstreams.bacalhau.orchestrator import Orchestrator
+
+
+class Write:
+    def __init__(self, context: "Context", request: Request, scope: str, name: str) -> None:
+        self.context = context
+        self.id = request.target
+        self.field = request.declaration.field
+        # The two parts of the id. A cluster's id has no name.
+        self.scope, self.name = scope, name
+        self.dry_run = request.dry_run
+        self.expected_revision = request.expected_revision
+        # Whether the upstream may differ from before.
+        self.touched = False
+
+    @property
+    def cluster(self) -> "Cluster":
+        return self.context.clusters[self.scope]
+
+    @property
+    def orchestrator(self) -> "Orchestrator":
+        return self.context.orchestrators[self.scope]
+
+    def name_of(self, kind: IdKind, text: str, *field: str) -> str:
+        """The name in another argument's id, which must be of the same cluster."""
+        try:
+            scope, name = split_id(kind, text)
+        except ValueError as error:
+            raise WriteRefused(Code.INVALID, str(error), *field) from None
+        if scope != self.scope:
+            raise WriteRefused(
+                Code.INVALID, f"{text[:300]!r} is not in cluster {self.scope!r}", *field
+            )
+        return name
+
+    def check_revision(self, current: str) -> None:
+        if self.expected_revision not in (None, current):
+            message = f"it has changed since: its revision is now {current!r}"
+            raise WriteRefused(Code.CONFLICT, message, "options", "expectedRevision")
+
+    @asynccontextmanager
+    async def lock(self, name: str) -> AsyncIterator[None]:
+        """Takes turns with the writes of that name on this cluster, on every replica."""
+        if self.dry_run:
+            yield
+            return
+        async with self.context.fleet.cache.lock(f"{self.scope}/{name}"):
+            self.context.refresh()
+            yield
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        """Goes round each call that changes the upstream, to tell afterwards whether one did."""
+        applied = not self.dry_run
+        try:
+            yield
+        except UpstreamError as error:
+            applied &= error.maybe_applied
+            raise
+        finally:
+            self.touched |= applied

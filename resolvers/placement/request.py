@@ -1,0 +1,178 @@
+"""What one replica needs, from a caller's figures or from an existing pod."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from resolvers.model.gpu import (
+    HAMI_CORES,
+    HAMI_MEMORY,
+    HAMI_RESOURCES,
+    MIB,
+    NVIDIA_GPU,
+    WHOLE_CARD_RESOURCES,
+    is_gpu_resource,
+)
+from resolvers.model.metadata import Toleration
+from resolvers.model.pod import Pod
+from resolvers.model.quantity import ONE, to_amount
+from resolvers.model.resources import Amounts
+from resolvers.model.selector import Selector, is_label_key
+
+# Far beyond any machine, and small enough to stay exact as a JSON number.
+_LARGEST_AMOUNT = 2**53
+# Each is tried on every node, with no pause.
+_MOST_OTHERS = 16
+_MOST_CORES = _MOST_GPUS = 1_000_000
+_OWN_FIELDS = {"cpu": "cpu", "memory": "memory", HAMI_MEMORY: "gpuMemory"}
+
+
+class Invalid(ValueError):
+    """A caller's mistake. `field` is the path to it, as GraphQL spells it."""
+
+    def __init__(self, message: str, *field: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclass(kw_only=True)
+class ResourceRequest:
+    name: str
+    quantity: int
+
+
+@dataclass(kw_only=True)
+class Requests:
+    """As a caller gives them. Quantities are in billionths."""
+
+    cpu: int | None = None
+    memory: int | None = None
+    gpus: int | None = None
+    gpu_resource: str | None = None
+    gpu_memory: int | None = None
+    gpu_core_percent: int | None = None
+    other: Sequence[ResourceRequest] | None = None
+
+
+class Demand(Struct, frozen=True, kw_only=True):
+    # With its pod slot, and without what the next three fields cover.
+    amounts: Amounts
+    gpus: int = 0
+    # What `gpus` is counted in. None is whole cards, under whatever name a node has for them.
+    gpu_resource: str | None = None
+    # HAMi's per-card settings, by resource name. Empty for whole cards.
+    share: Amounts = {}
+    tolerations: tuple[Toleration, ...] = ()
+    node_selector: Selector = Selector()
+    # What reservations know their owners by. With no labels, none is taken to be its own.
+    namespace: str | None = None
+    labels: Mapping[str, str] | None = None
+    owner: str | None = None
+
+
+def demand_of(requests: Requests) -> Demand:
+    """Raises Invalid."""
+    amounts = {"pods": 1}
+    for name, billionths in (("cpu", requests.cpu), ("memory", requests.memory)):
+        amounts[name] = _amount(name, billionths or 0, name)
+    if len(requests.other or ()) > _MOST_OTHERS:
+        raise Invalid(f"give at most {_MOST_OTHERS} resources", "other")
+    for index, each in enumerate(requests.other or ()):
+        _check_other(each.name, amounts, "other", str(index), "name")
+        amounts[each.name] = _amount(each.name, each.quantity, "other", str(index), "quantity")
+    gpus, share = _gpus(requests), _share(requests)
+    amounts = {name: amount for name, amount in amounts.items() if amount}
+    if not gpus:
+        return _with_cards_apart(amounts)
+    resource = requests.gpu_resource
+    if twice := next((name for name in amounts if is_gpu_resource(name)), None):
+        raise Invalid(f"give GPUs either as gpus or as {twice} in other, not both", "other")
+    return Demand(amounts=amounts, gpus=gpus, gpu_resource=resource, share=share)
+
+
+def demand_like(pod: Pod) -> Demand:
+    return _with_cards_apart(
+        _per_card(pod),
+        tolerations=pod.constraints.tolerations,
+        node_selector=pod.constraints.node_selector,
+        namespace=pod.namespace,
+        labels=pod.labels,
+        owner=pod.owner,
+    )
+
+
+def _per_card(pod: Pod) -> Amounts:
+    """HAMi's settings hold for each card, so their sum over a pod's containers is too much."""
+    if len(pod.shares) < 2:
+        return pod.amounts
+    largest = {
+        HAMI_MEMORY: max(share.memory for share in pod.shares) // MIB,
+        HAMI_CORES: max(share.core_percent for share in pod.shares),
+    }
+    return {name: min(n, largest.get(name) or n) for name, n in pod.amounts.items()}
+
+
+def _with_cards_apart(amounts: Amounts, **rest: object) -> Demand:
+    share = {name: amounts[name] for name in HAMI_RESOURCES if name in amounts}
+    resource = next((name for name in WHOLE_CARD_RESOURCES if name in amounts), None)
+    return Demand(
+        amounts={n: amount for n, amount in amounts.items() if n != resource and n not in share},
+        # HAMi gives one card to a pod that names only a share.
+        gpus=amounts[resource] if resource else int(bool(share)),
+        gpu_resource=resource,
+        share=share,
+        **rest,  # type: ignore[arg-type]
+    )
+
+
+def _amount(resource: str, billionths: int, *field: str) -> int:
+    amount = to_amount(resource, billionths)
+    if billionths % ONE and resource == "memory" and amount < 2**10:
+        raise Invalid("that is a few bytes at most; for mebibytes write 512Mi, not 512m", *field)
+    if billionths % ONE and "/" in resource and not resource.endswith("memory"):
+        raise Invalid(f"{resource} comes in whole units; give a number such as 1", *field)
+    if amount > (_MOST_CORES * 1000 if resource == "cpu" else _LARGEST_AMOUNT):
+        example = "8 or 500m" if resource == "cpu" else "64Gi"
+        raise Invalid(f"no machine has so much; give an amount such as {example}", *field)
+    return amount
+
+
+def _check_other(name: str, amounts: Amounts, *field: str) -> None:
+    if name in _OWN_FIELDS or name == HAMI_CORES:
+        raise Invalid(f"give it as {_OWN_FIELDS.get(name, 'gpuCorePercent')} instead", *field)
+    if name == "pods":
+        raise Invalid("each replica takes one pod slot by itself; leave it out", *field)
+    if name in amounts:
+        raise Invalid(f"{name!r} is given twice; give each resource once", *field)
+    if not is_label_key(name):
+        raise Invalid(f"{name[:80]!r} is not a resource name, such as rdma/hca", *field)
+
+
+def _gpus(requests: Requests) -> int:
+    is_share = requests.gpu_memory is not None or requests.gpu_core_percent is not None
+    resource = requests.gpu_resource
+    gpus = int(is_share) if requests.gpus is None else requests.gpus
+    least = int(is_share or resource is not None)
+    if not least <= gpus <= _MOST_GPUS:
+        raise Invalid(f"give a number of cards from {least} to {_MOST_GPUS}, such as 8", "gpus")
+    is_countable = resource and is_label_key(resource) and "/" in resource
+    if resource is not None and (not is_countable or resource in HAMI_RESOURCES):
+        raise Invalid(f"give a resource name such as {NVIDIA_GPU}", "gpuResource")
+    if is_share and resource not in (None, NVIDIA_GPU):
+        raise Invalid(f"HAMi's shares are of {NVIDIA_GPU}; leave it out", "gpuResource")
+    return gpus
+
+
+def _share(requests: Requests) -> Amounts:
+    share = {}
+    if requests.gpu_memory is not None:
+        size = _amount("memory", requests.gpu_memory, "gpuMemory")
+        if size < MIB:
+            raise Invalid("give at least 1Mi, with its unit, such as 16Gi", "gpuMemory")
+        share[HAMI_MEMORY] = -(-size // MIB)
+    if (percent := requests.gpu_core_percent) is not None:
+        if not 0 <= percent <= 100:
+            raise Invalid("give a percentage from 0 to 100, such as 30", "gpuCorePercent")
+        share[HAMI_CORES] = percent
+    return share

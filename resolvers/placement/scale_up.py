@@ -1,0 +1,129 @@
+"""What a node group would have to add for the replicas that do not fit."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from resolvers.capacity.accounting import compute_capacity
+from resolvers.model.gpu import is_gpu_resource
+from resolvers.model.metadata import blocking_taints
+from resolvers.model.node import Node
+from resolvers.model.node_group import NodeGroup
+from resolvers.model.pod import Pod
+from resolvers.placement.engine import Placement
+
+_HOSTNAME = "kubernetes.io/hostname"
+# Put on a live node by its state or by the autoscaler. A new node will not have them.
+_PASSING_TAINTS = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+)
+
+
+class ScaleUpOption(NamedTuple):
+    node_group: NodeGroup
+    nodes_to_add: int
+    nodes_coming: int
+    within_max_size: bool
+    # Of the nodes to add, together.
+    hourly_price: float | None
+
+
+class NewNodes:
+    """Each group's next node, worked out again only when what it rests on has changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[object, Node | None]] = {}
+
+    def of(
+        self, group: str, template: Node | None, example: Node | None, daemons: Sequence[Pod]
+    ) -> Node | None:
+        basis = (template, example or daemons)
+        if (known := self._known.get(group)) is None or known[0] != basis:
+            known = self._known[group] = (basis, _new_node(template, example, daemons))
+        return known[1]
+
+    def keep(self, groups: Iterable[str]) -> None:
+        self._known = {name: self._known[name] for name in groups if name in self._known}
+
+
+def _new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]) -> Node | None:
+    """A group's next node, with its DaemonSets running.
+
+    A live `example` shows which those are. Without one, they are told from `daemons`, one pod of
+    each DaemonSet in the cluster.
+    """
+    if template and example:
+        template = _with_gpus_of(example, template)
+    if (model := template or example) is None:
+        return None
+    taints = tuple(each for each in model.taints if not each.key.startswith(_PASSING_TAINTS))
+    model = replace(model, id="", ready=True, schedulable=True, taints=taints)
+    if example is not None:
+        running = [pod for pod in example.pods or () if pod.is_daemon or pod.is_static]
+    else:
+        running = [pod for pod in daemons if _would_run_on(pod, model)]
+    # A share names a card of the node that it came from.
+    return compute_capacity(model, tuple(replace(pod, shares=()) for pod in running), ())
+
+
+def _with_gpus_of(example: Node, template: Node) -> Node:
+    """A provider knows nothing of GPU labels and sharing, which are set up after a node joins."""
+    is_alike = template.instance_type in (None, example.instance_type)
+    is_news = example.capacity.allocatable.gpu and example.gpu_layout != template.gpu_layout
+    if not (is_alike and is_news):
+        return template
+    labels = {key: text for key, text in example.labels.items() if is_gpu_resource(key)}
+    gone = dict.fromkeys(filter(is_gpu_resource, template.total), 0)
+    gpus = gone | {name: n for name, n in example.total.items() if is_gpu_resource(name)}
+    joined = replace(
+        template,
+        labels=labels | template.labels,
+        total=template.total | gpus,
+        allocatable=template.allocatable | gpus,
+        gpu_layout=example.gpu_layout,
+    )
+    return compute_capacity(joined, (), ())
+
+
+def _would_run_on(pod: Pod, node: Node) -> bool:
+    selector, tolerations = pod.constraints.node_selector, pod.constraints.tolerations
+    return selector.matches(node.labels) and not blocking_taints(node.taints, tolerations)
+
+
+def nodes_needed(placement: Placement, node: Node) -> int | None:
+    """How many such nodes make room for the rest. None if no number of them would."""
+    pods = placement.pods
+    each, _ = placement.fit.on(node)
+    if not each or not pods.demand.node_selector.matches(node.labels):
+        return None
+    if pods.topology_key == _HOSTNAME:
+        return 1 if each >= pods.replicas else None
+    if pods.topology_key and pods.topology_key not in node.labels:
+        return None
+    placed = placement.room_by_domain[node.labels.get(pods.topology_key or "")]
+    return -(-(pods.replicas - placed) // each)
+
+
+def option_for(
+    group: NodeGroup, needed: int, *, target: int, coming: int, price: float | None
+) -> ScaleUpOption:
+    to_add = max(0, needed - coming)
+    total = None if price is None else round(price * to_add, 6)
+    return ScaleUpOption(group, to_add, coming, target + to_add <= group.max_size, total)
+
+
+def cheapest_first(options: Iterable[ScaleUpOption]) -> list[ScaleUpOption]:
+    return sorted(
+        options,
+        key=lambda each: (
+            each.hourly_price is None,
+            each.hourly_price or 0.0,
+            not each.within_max_size,
+            each.nodes_to_add,
+            each.node_group.id,
+        ),
+    )

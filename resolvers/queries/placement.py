@@ -1,0 +1,215 @@
+"""`placement`: reads the request, tries each cluster, and prices what is missing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from resolvers.core.errors import BadUserInput
+from resolvers.model.gpu import NVIDIA_GPU
+from resolvers.model.ids import split_id
+from resolvers.model.metadata import TaintEffect, Toleration
+from resolvers.model.node import Node
+from resolvers.model.node_filter import NodeFilter
+from resolvers.model.node_group import InstanceList, NodeGroup, NodeTemplate
+from resolvers.model.selector import is_label_key
+from resolvers.model.source import Source
+from resolvers.placement import scale_up
+from resolvers.placement.engine import Placement, PodSet
+from resolvers.placement.request import Demand, Invalid, Requests, demand_like, demand_of
+from resolvers.placement.scale_up import ScaleUpOption
+from resolvers.queries import node_groups
+from resolvers.queries.managed_clusters import has_lost_heartbeat
+from resolvers.queries.memberships import match_of
+from resolvers.queries.selection import NodeSelection, passing
+from resolvers.runtime.cluster import Cluster
+from resolvers.runtime.context import Context
+from resolvers.runtime.joins import Column, per_cluster
+from resolvers.upstreams.autoscaler.membership import Match
+
+_MOST_REPLICAS = 1_000_000
+_MOST_TOLERATIONS = 200
+UNCHECKED_RULES = (
+    "node affinity",
+    "pod affinity and anti-affinity",
+    "topology spread constraints",
+    "host ports",
+    "volume zones and attachment limits",
+    "resource quotas",
+    "preemption, and pods that are already waiting",
+    "dynamic resource allocation",
+    "NUMA and GPU interconnect topology",
+)
+
+
+@dataclass(kw_only=True)
+class LabelPair:
+    key: str
+    value: str
+
+
+@dataclass(kw_only=True)
+class TolerationInput:
+    key: str | None = None
+    value: str | None = None
+    effect: TaintEffect | None = None
+
+
+@dataclass(kw_only=True)
+class PlacementRequest:
+    replicas: int = 1
+    requests: Requests | None = None
+    like_pod: str | None = None
+    nodes: NodeFilter | None = None
+    tolerations: Sequence[TolerationInput] | None = None
+    same_topology: str | None = None
+    namespace: str | None = None
+    pod_labels: Sequence[LabelPair] | None = None
+
+
+class Option(Placement):
+    """A placement that remembers which nodes were in request, for those that could be added."""
+
+    def __init__(
+        self, cluster: Cluster, pods: PodSet, nodes: Sequence[Node], selection: NodeSelection
+    ) -> None:
+        super().__init__(cluster.id, pods, nodes)
+        self.selection = selection
+
+
+class Report(NamedTuple):
+    fits: bool | None
+    options: list[Option]
+    degraded_sources: list[Source]
+    unchecked_rules: Sequence[str] = UNCHECKED_RULES
+
+
+async def report(context: Context, input: PlacementRequest) -> Report:
+    try:
+        pods = pod_set_of(context, input)
+    except Invalid as error:
+        raise BadUserInput(f"Argument '{'.'.join(('input', *error.field))}': {error}.") from None
+    selection = NodeSelection(context, input.nodes, "input.nodes")
+    selection.clusters = [
+        each for each in selection.clusters if each.mirror and not has_lost_heartbeat(context, each)
+    ]
+    options = []
+    for cluster, nodes in (await selection.by_cluster()).items():
+        if not nodes or nodes[0].headroom is not None:
+            await context.pause()
+            options.append(Option(cluster, pods, nodes, selection))
+    options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
+    fits = any(each.fits for each in options)
+    is_complete = len(options) == len(selection.clusters) and not selection.unlisted_children()
+    is_certain = fits or is_complete
+    return Report(fits if is_certain else None, options, selection.degraded())
+
+
+def pod_set_of(context: Context, request: PlacementRequest) -> PodSet:
+    """Raises Invalid, and UpstreamUnavailable when it cannot tell what `like_pod` is like."""
+    if not 1 <= request.replicas <= _MOST_REPLICAS:
+        raise Invalid(f"give a number from 1 to {_MOST_REPLICAS}, such as 4", "replicas")
+    if request.same_topology is not None and not is_label_key(request.same_topology):
+        raise Invalid("give a label key, such as topology.kubernetes.io/zone", "sameTopology")
+    if len(request.tolerations or ()) > _MOST_TOLERATIONS:
+        raise Invalid(f"give at most {_MOST_TOLERATIONS}", "tolerations")
+    demand = _demand(context, request)
+    given = [Toleration(t.key or None, t.value, t.effect) for t in request.tolerations or ()]
+    demand = replace(demand, tolerations=(*demand.tolerations, *given))
+    if request.namespace is not None or request.pod_labels is not None:
+        labels = {**(demand.labels or {}), **{p.key: p.value for p in request.pod_labels or ()}}
+        demand = replace(demand, namespace=request.namespace or demand.namespace, labels=labels)
+    return PodSet(demand, request.replicas, request.same_topology)
+
+
+def _demand(context: Context, request: PlacementRequest) -> Demand:
+    if request.like_pod is not None and request.requests is None:
+        return _demand_like(context, request.like_pod)
+    if request.requests is None or request.like_pod is not None:
+        raise Invalid("give either it or likePod, as in requests: {gpus: 8, cpu: 32}", "requests")
+    try:
+        return demand_of(request.requests)
+    except Invalid as error:
+        raise Invalid(str(error), "requests", *error.field) from None
+
+
+def _demand_like(context: Context, pod_id: str) -> Demand:
+    try:
+        cluster = context.clusters.get(split_id("pod", pod_id)[0])
+    except ValueError:
+        cluster = None
+    pods = cluster and context.pods(cluster)
+    if (pod := pods.get(pod_id) if pods else None) is None:
+        example = "pod:<cluster>/<namespace>/<name>"
+        raise Invalid(f"there is no unfinished {pod_id[:300]!r}; ids are {example}", "likePod")
+    return demand_like(pod)
+
+
+@per_cluster
+async def scale_up_options(context: Context, cluster: Cluster, options: Column) -> Column:
+    return [[] if each.fits else await _scale_up(context, cluster, each) for each in options]
+
+
+async def _scale_up(
+    context: Context, cluster: Cluster, option: Option
+) -> list[ScaleUpOption] | None:
+    groups, match = await node_groups.in_cluster(context, cluster), await match_of(context, cluster)
+    if groups is None or match is None:
+        return None
+    needed = await _nodes_needed(context, cluster, option, groups)
+    able = list(needed)
+    targets = await node_groups.target_size(context, able)
+    prices = await node_groups.hourly_price(context, able)
+    return scale_up.cheapest_first(
+        scale_up.option_for(
+            group,
+            needed[group],
+            target=target,
+            coming=_nodes_coming(group, target, match),
+            price=price if isinstance(price, float) else None,
+        )
+        for group, target, price in zip(able, targets, prices, strict=True)
+        if isinstance(target, int)
+    )
+
+
+async def _nodes_needed(
+    context: Context, cluster: Cluster, option: Option, groups: Sequence[NodeGroup]
+) -> Mapping[NodeGroup, int]:
+    wanted, snapshot = option.selection.wanted, context.snapshot(cluster)
+    # A new node is in no pool, and has no id yet.
+    if wanted.pools is not None or wanted.in_any_pool or wanted.ids is not None or not snapshot:
+        return {}
+    cluster.new_nodes.keep(group.name for group in groups)
+    groups = [g for g in groups if wanted.node_groups is None or g.id in wanted.node_groups]
+    templates = await node_groups.template(context, groups)
+    await context.pause()
+    examples = await node_groups.live_examples(context, cluster)
+    needed = {}
+    for group, template in zip(groups, templates, strict=True):
+        await context.pause()
+        model = template.node if isinstance(template, NodeTemplate) else None
+        node = cluster.new_nodes.of(
+            group.name, model, examples.get(group.name), snapshot.daemon_pods
+        )
+        if node and passing([node], option.selection.own_tests):
+            needed[group] = scale_up.nodes_needed(option, node)
+    return {group: count for group, count in needed.items() if count}
+
+
+def _nodes_coming(group: NodeGroup, target: int, match: Match) -> int:
+    listed = match.instances.get(group.name)
+    instances = listed.instances if isinstance(listed, InstanceList) else ()
+    failed = sum(each.error is not None for each in instances)
+    return max(0, target - len(match.members.nodes_by_group.get(group.name, ())) - failed)
+
+
+@per_cluster
+async def pod_hourly_price(context: Context, cluster: Cluster, options: Column) -> Column | None:
+    if (provider := cluster.autoscaler) is None:
+        return None
+    demands = [each.pods.demand for each in options]
+    amounts = [{**d.amounts, **d.share, d.gpu_resource or NVIDIA_GPU: d.gpus} for d in demands]
+    keys = list(map(provider.pod_price_key, amounts))
+    return await context.loaders.load_many(provider.pod_price, keys)

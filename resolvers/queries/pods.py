@@ -1,0 +1,140 @@
+"""Pods. There can be so many that a search through them has to pause."""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from operator import attrgetter
+from typing import Any
+
+from resolvers.capacity.accounting import on_node
+from resolvers.core.errors import UpstreamUnavailable
+from resolvers.model.node import Node
+from resolvers.model.pod import Pod
+from resolvers.model.selector import Selector
+from resolvers.model.source import Source, SourceKind
+from resolvers.queries.paging import BY_ID, Order, Page, Window
+from resolvers.runtime.cluster import Cluster
+from resolvers.runtime.context import Context
+from resolvers.runtime.joins import (
+    Column,
+    clusters_in,
+    finder,
+    lookup,
+    names_by_cluster,
+    per_cluster,
+)
+
+# Some 10 ms of work, after which other tasks get a turn.
+_PODS_A_TURN = 5000
+
+
+@dataclass(kw_only=True)
+class PodFilter:
+    clusters: Sequence[str] | None = None
+    nodes: Sequence[str] | None = None
+    namespaces: Sequence[str] | None = None
+    labels: Selector | None = None
+    bound: bool | None = None
+    requests_gpu: bool | None = None
+
+
+class PodOrderField(Enum):
+    NAME = "NAME"
+    CREATED_AT = "CREATED_AT"
+
+
+@dataclass(kw_only=True)
+class PodOrder:
+    field: PodOrderField
+    descending: bool = False
+
+
+_SORT_VALUES: dict[PodOrderField, tuple[Callable[[Pod], Any], type]] = {
+    PodOrderField.NAME: (attrgetter("name"), str),
+    PodOrderField.CREATED_AT: (lambda pod: pod.created_at.timestamp(), float),
+}
+
+
+class PodSelection:
+    def __init__(self, context: Context, wanted: PodFilter | None) -> None:
+        self._context, self._wanted = context, wanted or PodFilter()
+        self._nodes = names_by_cluster("node", self._wanted.nodes, "filter.nodes")
+        self._clusters = clusters_in(context, self._wanted.clusters, self._nodes)
+
+    async def slices(self) -> AsyncIterator[tuple[Cluster, list[Pod]]]:
+        """The matching pods of the clusters that can be read, some at a time, in no order."""
+        for cluster in self._clusters:
+            try:
+                everything = self._context.pods(cluster)
+            except UpstreamUnavailable:
+                continue
+            tests = list(self._tests(cluster))
+            for pods in everything.slices(_PODS_A_TURN) if everything else ():
+                await self._context.pause()
+                for test in tests:
+                    pods = list(filter(test, pods))
+                yield cluster, pods
+
+    @property
+    def is_unknown(self) -> bool:
+        """There are only saved files that hold no pod, which no degraded source would show."""
+        snapshots = [each for each in map(self._context.snapshot, self._clusters) if each]
+        return bool(snapshots) and all(s.pods is None for s in snapshots) and not self.degraded()
+
+    def degraded(self) -> list[Source]:
+        ids = {cluster.id for cluster in self._clusters}
+        unlisted = self._context.unlisted_children(self._wanted.clusters, self._nodes)
+        return self._context.degraded_among(ids, [SourceKind.KUBERNETES]) + unlisted
+
+    def _tests(self, cluster: Cluster) -> Iterator[Callable[[Pod], bool]]:
+        wanted = self._wanted
+        if self._nodes is not None:
+            nodes = self._nodes[cluster.id]
+            yield lambda pod: pod.node_name in nodes
+        if wanted.namespaces is not None:
+            namespaces = set(wanted.namespaces)
+            yield lambda pod: pod.namespace in namespaces
+        if wanted.bound is not None:
+            yield lambda pod: (pod.node_name is not None) is wanted.bound
+        if wanted.requests_gpu is not None:
+            yield lambda pod: pod.requests_gpu is wanted.requests_gpu
+        if selector := wanted.labels:
+            yield lambda pod: selector.matches(pod.labels)
+
+
+async def page(
+    context: Context,
+    filter: PodFilter | None = None,
+    order_by: PodOrder | None = None,
+    **paging: Any,
+) -> Page:
+    order = BY_ID
+    if order_by is not None:
+        order = Order(order_by.field.name, *_SORT_VALUES[order_by.field], order_by.descending)
+    window, selection = Window(**paging, order=order), PodSelection(context, filter)
+    best: list[Pod] = []
+    total = 0
+    async for _, pods in selection.slices():
+        total += len(pods)
+        best = window.shortlist(best + pods)
+    return window.page_of_shortlist(best, total, selection.degraded())
+
+
+find = finder("pod", lookup(Context.pods, "id"))
+
+
+@per_cluster
+def requests(context: Context, cluster: Cluster, pods: Column) -> Column:
+    nodes: Mapping[Any, Node] = context.nodes_at_hand(cluster)
+    return [on_node(pod.amounts, nodes.get(pod.node_name), pod.shares) for pod in pods]
+
+
+@per_cluster
+def reservation(context: Context, cluster: Cluster, pods: Column) -> Column | None:
+    if (snapshot := context.snapshot(cluster)) is None:
+        return None
+    try:
+        context.reservations(cluster)
+    except UpstreamUnavailable as error:
+        return [error if pod.reservation_uid else None for pod in pods]
+    return [snapshot.reservations_by_uid.get(pod.reservation_uid) for pod in pods]

@@ -1,0 +1,1 @@
+"""The running fleet, and one operation's view of it."""

@@ -1,0 +1,1 @@
+"""A Bacalhau orchestrator and its compute nodes."""

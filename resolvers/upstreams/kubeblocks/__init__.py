@@ -1,0 +1,1 @@
+"""KubeBlocks Cloud's admin API."""

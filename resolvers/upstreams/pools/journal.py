@@ -1,0 +1,78 @@
+"""The pool writes under way in one cluster, where every replica can see them.
+
+A write empties a pool before it fills it. The journal lets a read look past that moment, and
+lets the next write put the members back if the replica that was writing died in it.
+"""
+
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+
+import msgspec
+
+from resolvers.cache import Cache, RedisUnavailable
+from resolvers.cache.redis_client import WRITE_TIMEOUT
+from resolvers.model.pool import PoolList
+from resolvers.upstreams.pools.change import IN_FLIGHT_SECONDS, Change, Stage
+
+_KEPT_SECONDS = 24 * 3600
+_MAX_CLUSTERS = 10_000
+_decoder = msgspec.msgpack.Decoder(tuple[Change, ...])
+
+
+class Journal:
+    def __init__(self, cluster_id: str, url: str, cache: Cache) -> None:
+        self._key = f"{cluster_id}@{hashlib.sha256(url.encode()).hexdigest()[:16]}"
+        self._for_writes, self._for_reads = (
+            cache.store("pool-journal", ttl=_KEPT_SECONDS, max_entries=_MAX_CLUSTERS, timeout=wait)
+            for wait in (WRITE_TIMEOUT, None)
+        )
+
+    async def unsettled(self) -> list[Change]:
+        """Raises RedisUnavailable."""
+        changes = _decode(await self._for_writes.get(self._key))
+        return [change for change in changes if change.stage is not Stage.ENDED]
+
+    async def record(self, change: Change) -> None:
+        """Replaces the pool's last change. Needs the cluster's lock. Raises RedisUnavailable."""
+        now = time.time()
+        others = [
+            other
+            for other in _decode(await self._for_writes.get(self._key))
+            if other.pool_id != change.pool_id and now - other.began_at < _lifetime(other)
+        ]
+        await self._for_writes.put(self._key, msgspec.msgpack.encode([*others, change]))
+
+    async def is_writing(self, pool_id: str) -> bool:
+        return any(c.pool_id == pool_id and _is_running(c) for c in await self._glance())
+
+    async def masking(self, read: Callable[[], Awaitable[PoolList]]) -> PoolList:
+        """Reads the list, and hides the half-done state of any write that overlapped the read."""
+        earlier = await self._glance()
+        pools = await read()
+        for change in await self._glance():
+            if _is_running(change) or change not in earlier:
+                pools = change.mask(pools)
+        return pools
+
+    async def _glance(self) -> tuple[Change, ...]:
+        try:
+            return _decode(await self._for_reads.get(self._key))
+        except RedisUnavailable:  # then no write starts either
+            return ()
+
+
+def _is_running(change: Change) -> bool:
+    return change.stage is Stage.RUNNING and change.seconds_in_flight > 0
+
+
+def _lifetime(change: Change) -> float:
+    """One that has ended stays for the reads that it overlapped."""
+    return IN_FLIGHT_SECONDS if change.stage is Stage.ENDED else _KEPT_SECONDS
+
+
+def _decode(data: bytes | None) -> tuple[Change, ...]:
+    try:
+        return _decoder.decode(data) if data else ()
+    except ValueError:  # written by a release with other fields
+        return ()

@@ -1,0 +1,1 @@
+"""How fields, entities, mutations and subscriptions are declared."""

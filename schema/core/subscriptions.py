@@ -1,0 +1,80 @@
+"""Declares subscription fields, whose streams any GraphQL server can iterate over."""
+
+import dataclasses
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import closing
+from functools import partial
+from inspect import isawaitable
+from typing import Any
+
+import strawberry
+from graphql import DocumentNode, ExecutionResult, GraphQLResolveInfo
+from graphql.execution import Executor, VariableValues
+
+from resolvers.runtime.context import Context
+from resolvers.subscriptions.diff import Topic, observe
+from resolvers.subscriptions.fingerprints import Rendered
+from resolvers.subscriptions.throttle import CpuUsage, Throttle
+from schema.core.fields import Argument, root
+
+
+class Watch:
+    """One subscriber's events. A server may take `topic` instead, to share the work among many."""
+
+    def __init__(self, topic: Topic, info: strawberry.Info) -> None:
+        self.topic = topic
+        self._info = info
+
+    async def __aiter__(self) -> AsyncGenerator[object, None]:
+        given: Context = self._info.context
+        render = partial(_render, self._info._raw_info)
+        moment = seen = None
+        with closing(Throttle(given.fleet, CpuUsage())) as throttle:
+            while True:
+                context = Context(given.fleet, given.caller, given.request_id)
+                with throttle.working():
+                    moment = await observe(context, self.topic, render, moment)
+                step = moment.update_from(seen)
+                seen = step.seen
+                if step.event is not None:
+                    _take_over(given, context)
+                    yield step.event
+                await throttle.rest()
+
+
+def watch(read: Callable[..., Awaitable[object]], description: str, /, **given: Argument) -> Any:
+    """A field of Subscription, about what `read(context, **arguments)` gives."""
+
+    def subscribe(root: Any, info: strawberry.Info, **arguments: Any) -> Watch:
+        return Watch(partial(read, **arguments), info)
+
+    as_query = root(read, description, **given).base_resolver.wrapped_func
+    subscribe.__signature__ = as_query.__signature__  # type: ignore[attr-defined]
+    return strawberry.field(resolver=subscribe, description=description, is_subscription=True)
+
+
+def shown_in(result: ExecutionResult) -> Rendered:
+    """Of a result that has data."""
+    assert result.data is not None
+    (event,) = result.data.values()
+    return Rendered(event, [tuple(error.path or ())[1:] for error in result.errors or ()])
+
+
+async def _render(info: GraphQLResolveInfo[Any], context: Context, event: object) -> Rendered:
+    # Strawberry passes on only the coerced variables, which must not be coerced again.
+    operation = dataclasses.replace(info.operation, variable_definitions=())
+    document = DocumentNode(definitions=(operation, *info.fragments.values()))
+    executor = Executor.build(info.schema, document, event, context)
+    assert isinstance(executor, Executor)
+    executor.variable_values = VariableValues({}, info.variable_values)  # type: ignore[arg-type]
+    running: Any = executor.execute_operation(False)
+    result: ExecutionResult = await running if isawaitable(running) else running
+    if result.data is None and result.errors:
+        raise result.errors[-1]
+    return shown_in(result)
+
+
+def _take_over(context: Context, fresh: Context) -> None:
+    """graphql-core gives every event the context of the first."""
+    for name in Context.__slots__:
+        setattr(context, name, getattr(fresh, name))

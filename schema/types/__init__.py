@@ -1,0 +1,1 @@
+"""The types of queries and subscriptions, one module for each noun."""

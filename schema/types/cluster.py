@@ -1,0 +1,62 @@
+"""Clusters."""
+
+import strawberry
+
+from resolvers.queries import clusters as reads
+from resolvers.queries import kubeblocks as cloud_reads
+from resolvers.queries import managed_clusters as child_reads
+from resolvers.queries import node_groups as group_reads
+from resolvers.queries import pools as pool_reads
+from resolvers.runtime import cluster as records
+from resolvers.runtime.joins import of_cluster
+from schema.core.entities import entity
+from schema.core.fields import batch, by_id, field, root
+from schema.types.amounts import Capacity
+from schema.types.kubeblocks import KubeBlocksEnvironment, ReservationSummary
+from schema.types.managed_cluster import ManagedCluster
+from schema.types.node import ClusterNode
+from schema.types.node_filter import NODE_LIST
+from schema.types.node_group import Autoscaler, NodeGroup
+from schema.types.paging import Connection
+from schema.types.pool import AvailableNode, ResourcePool
+from schema.types.source import Source
+
+
+@entity(
+    records.Cluster,
+    reads.find,
+    "A configured cluster, or a Clusternet child read through its hub. A field whose upstream is"
+    " not configured is null, with no error.",
+)
+class Cluster:
+    id: strawberry.ID = field("Its configured name, or a child's clusterId.")
+    name: str = field("Its configured name, or the name of a child's ManagedCluster.")
+    capacity: Capacity | None = batch(reads.capacity, "The sum over its nodes.")
+    nodes: Connection[ClusterNode] | None = batch(reads.nodes, "Its Kubernetes nodes.", **NODE_LIST)
+    pools: list[ResourcePool] | None = batch(of_cluster(pool_reads.in_cluster), "Its pools, by id.")
+    available_nodes: list[AvailableNode] | None = batch(
+        of_cluster(pool_reads.available_nodes),
+        "Nodes that the pool backend offers for pools. They may be in a pool already.",
+    )
+    node_groups: list[NodeGroup] | None = batch(
+        of_cluster(group_reads.in_cluster), "Its autoscaler's node groups, by id."
+    )
+    autoscaler: Autoscaler | None = batch(group_reads.autoscaler, "Its cloud provider.")
+    reservation_summary: ReservationSummary | None = batch(
+        cloud_reads.reservation_summary,
+        "KubeBlocks Cloud's summary where that is configured, else computed from the Reservation"
+        " objects.",
+    )
+    managed_cluster: ManagedCluster | None = batch(
+        child_reads.of_clusters, "How it reports itself to its hub. Null unless it is a child."
+    )
+    kubeblocks: KubeBlocksEnvironment | None = batch(
+        cloud_reads.environment, "Its environment in KubeBlocks Cloud."
+    )
+    sources: list[Source] = batch(of_cluster(reads.sources_of), "Its upstreams, and their states.")
+
+
+@strawberry.type
+class Queries:
+    clusters: list[Cluster] | None = root(reads.every, "Every cluster, by id.")
+    cluster: Cluster | None = by_id(reads.find, "One cluster.", "<name or clusterId>")

@@ -1,0 +1,160 @@
+"""Where a job fits, why not, and what more would cost."""
+
+from collections.abc import Sequence
+
+import strawberry
+
+from resolvers.model.metadata import TaintEffect
+from resolvers.placement import request as demand
+from resolvers.placement.rules.resources import RejectionReason
+from resolvers.queries import clusters
+from resolvers.queries import placement as reads
+from schema.core.enums import publish
+from schema.core.fields import Argument, batch, field, optional, root
+from schema.core.scalars import Quantity
+from schema.types.cluster import Cluster
+from schema.types.node import ClusterNode
+from schema.types.node_filter import NodeFilter
+from schema.types.node_group import NodeGroup
+from schema.types.source import DEGRADED, Source
+
+publish(
+    RejectionReason,
+    "Why a node takes no replica.",
+    NOT_READY="It is not ready.",
+    CORDONED="It is cordoned.",
+    TAINT="It has a taint that is not tolerated.",
+    INSUFFICIENT="It lacks the resource.",
+    RESERVED="It would have enough, but reservations hold it.",
+    TOPOLOGY="It lacks the `sameTopology` label, or has another value than the best.",
+)
+
+
+@strawberry.input(description="An amount of any resource.")
+class ResourceAmountInput(demand.ResourceRequest):
+    name: str = field("Such as ephemeral-storage or rdma/hca.")
+    quantity: Quantity = field("How much.")
+
+
+@strawberry.input(description="What one pod asks for. It also takes one pod slot.")
+class ResourcesInput(demand.Requests):
+    cpu: Quantity | None = optional("Cores.")
+    memory: Quantity | None = optional("Main memory, such as 64Gi.")
+    gpus: int | None = optional("Whole cards, or with `gpuMemory`, shares on that many cards.")
+    gpu_resource: str | None = optional(
+        "What `gpus` is counted in. By default each node's own; for a reservation that names no"
+        " node, nvidia.com/gpu."
+    )
+    gpu_memory: Quantity | None = optional(
+        "HAMi: memory on each card. Shares can be placed; reserving them is NOT_SUPPORTED."
+    )
+    gpu_core_percent: int | None = optional("HAMi: compute on each card, from 0 to 100.")
+    other: Sequence[ResourceAmountInput] | None = optional("Any further resources.")
+
+
+@strawberry.input(description="A Kubernetes label.")
+class LabelInput(reads.LabelPair):
+    key: str = field("Its key.")
+    value: str = field("Its value, which may be empty.")
+
+
+@strawberry.input(description="Lets a pod onto nodes with a matching taint.")
+class TolerationInput(reads.TolerationInput):
+    key: str | None = optional("Without it, every key.")
+    value: str | None = optional("Without it, every value.")
+    effect: TaintEffect | None = optional("Without it, every effect.")
+
+
+@strawberry.input(description="Identical pods that should run together in one cluster.")
+class PlacementInput(reads.PlacementRequest):
+    replicas: int = strawberry.field(default=1, description="How many.")
+    requests: ResourcesInput | None = optional("Of one replica. Give this or likePod.")
+    like_pod: strawberry.ID | None = optional(
+        "Takes requests, tolerations, node selector and labels from this pod."
+    )
+    nodes: NodeFilter | None = optional("The nodes to consider. Without it, all.")
+    tolerations: Sequence[TolerationInput] | None = optional("The taints that they put up with.")
+    same_topology: str | None = optional(
+        "A node label, such as the zone's, whose value all replicas must share."
+    )
+    namespace: str | None = optional("With this or podLabels, reservations that they own are room.")
+    pod_labels: Sequence[LabelInput] | None = optional("The labels that reservations know them by.")
+
+
+@strawberry.type(description="Replicas on one node.")
+class Assignment:
+    node: ClusterNode = field("The node.")
+    replicas: int = field("How many.")
+
+
+@strawberry.type(description="A node that comes close.")
+class NearMiss:
+    node: ClusterNode = field("The node.")
+    missing: float | None = field("In the subject's unit. Null unless a resource is short.")
+
+
+@strawberry.type(description="The nodes that take no replica for one reason.")
+class Rejection:
+    reason: RejectionReason = field("Why.")
+    subject: str | None = field(
+        "The resource, or the key of the taint or label; in capacityReserve, `allocatePolicy` for"
+        " nodes whose reservations name none. Else null."
+    )
+    node_count: int = field("How many nodes it holds for.")
+    nearest: list[NearMiss] = field("Up to five nodes that come closest.")
+
+
+@strawberry.type(
+    description="Counts nodes already on their way, and what DaemonSets take from a new node."
+)
+class ScaleUpOption:
+    node_group: NodeGroup = field("The group to enlarge.")
+    nodes_to_add: int = field("By how much to raise its target size.")
+    nodes_coming: int = field("Nodes that its target includes, and that have not joined yet.")
+    within_max_size: bool = field("Whether the group may grow so far.")
+    hourly_price: float | None = field("Of all the nodes to add. Null when it is not known.")
+
+
+@strawberry.type(description="How the replicas fare in one cluster.")
+class PlacementOption:
+    cluster: Cluster = batch(clusters.of_records, "The cluster.")
+    fits: bool = field("All replicas fit now.")
+    max_replicas: int = field("How many such pods fit now, which may be more than were asked for.")
+    topology_value: str | None = field("With `sameTopology`, the value that has the most room.")
+    assignments: list[Assignment] = field(
+        "Up to `replicas`, packed tightest first so that large blocks stay whole."
+    )
+    rejections: list[Rejection] = field(
+        "Nodes that take no replica, under each reason that applies. The commonest comes first."
+    )
+    scale_up: list[ScaleUpOption] | None = batch(
+        reads.scale_up_options,
+        "Ways to make room for the rest, cheapest first, unpriced last. Empty when it fits; else"
+        " null without an autoscaler.",
+    )
+    pod_hourly_price: float | None = batch(
+        reads.pod_hourly_price, "The provider's price for one replica for one hour. Else null."
+    )
+
+
+@strawberry.type(description="Where identical pods fit now.")
+class PlacementReport:
+    fits: bool | None = field(
+        "All replicas fit in one cluster now. Null when none was found and a cluster could not be"
+        " read."
+    )
+    options: list[PlacementOption] = field(
+        "Clusters that fit come first, then by maxReplicas, then by id."
+    )
+    unchecked_rules: list[str] = field("Scheduling rules that this answer does not model.")
+    degraded_sources: list[Source] = field(DEGRADED)
+
+
+@strawberry.type
+class Queries:
+    placement: PlacementReport | None = root(
+        reads.report,
+        "Where identical pods fit now; if they do not, why, and what scaling up would take."
+        " Advice, not a promise.",
+        input=Argument(PlacementInput, "The pods."),
+    )

@@ -1,0 +1,98 @@
+"""What exists, what is free, and who holds the rest."""
+
+import strawberry
+
+from resolvers.capacity.grouping import CapacityDimension, UsageDimension
+from resolvers.queries import clusters, reports
+from schema.core.enums import publish
+from schema.core.fields import Argument, batch, field, root
+from schema.types.amounts import Capacity, Resources
+from schema.types.cluster import Cluster
+from schema.types.node_filter import NODE_FILTER
+from schema.types.node_group import NodeGroup
+from schema.types.pod import POD_FILTER
+from schema.types.pool import ResourcePool
+from schema.types.source import DEGRADED, Source
+
+publish(
+    CapacityDimension, "What nodes can be grouped by.", POOL="A node counts in each of its pools."
+)
+publish(UsageDimension, "What pods can be grouped by.", LABEL="The label that `label` names.")
+
+
+@strawberry.type(description="The GPU nodes that have one same number of whole cards free.")
+class GpuBlock:
+    gpus: int = field("Whole cards free on each.")
+    node_count: int = field("How many such nodes there are.")
+
+
+@strawberry.type(
+    description="Nodes with the same keys. A key is null when not grouped by, or if they have none."
+)
+class CapacityGroup:
+    cluster: Cluster | None = batch(clusters.of_records, "Their cluster.")
+    pool: ResourcePool | None = field("Their pool.")
+    node_group: NodeGroup | None = field("Their node group.")
+    gpu_model: str | None = field("Their GPU model.")
+    zone: str | None = field("Their zone.")
+    instance_type: str | None = field("Their instance type.")
+    node_count: int = field("How many they are.")
+    capacity: Capacity = field("Their sum.")
+    free_gpu_blocks: list[GpuBlock] | None = field(
+        "Fragmentation: how many GPU nodes have exactly so many whole cards free. Largest block"
+        " first. Null while their pods or reservations are unknown."
+    )
+
+
+@strawberry.type(description="What exists and what is free, in total and by group.")
+class CapacityReport:
+    node_count: int = field("The matching nodes of the clusters that could be read.")
+    overall: Capacity | None = field(
+        "Counts each node once, even when it is in several pools. Null when no cluster could be"
+        " read."
+    )
+    groups: list[CapacityGroup] = field("By their keys, null last. Empty without `groupBy`.")
+    degraded_sources: list[Source] = field(DEGRADED)
+
+
+@strawberry.type(
+    description="Pods with the same keys. A key is null when not grouped by, or if they have none."
+)
+class UsageGroup:
+    cluster: Cluster | None = batch(clusters.of_records, "Their cluster.")
+    namespace: str | None = field("Their namespace.")
+    owner: str | None = field("Their controller, as Kind/name.")
+    label_value: str | None = field("Their value of the label that `label` names.")
+    pod_count: int = field("How many they are.")
+    requested: Resources = field("The sum of their effective requests.")
+
+
+@strawberry.type(description="Who holds resources.")
+class UsageReport:
+    groups: list[UsageGroup] = field("By their keys, null last.")
+    degraded_sources: list[Source] = field(DEGRADED)
+
+
+CAPACITY_ARGUMENTS = {
+    "filter": NODE_FILTER,
+    "group_by": Argument(list[CapacityDimension], "The keys of the groups.", ()),
+}
+
+
+@strawberry.type
+class Queries:
+    capacity: CapacityReport | None = root(
+        reports.capacity,
+        "What exists and what is free on the matching Kubernetes nodes, in total and by group.",
+        **CAPACITY_ARGUMENTS,
+    )
+    usage: UsageReport | None = root(
+        reports.usage,
+        "Who holds resources: requests of bound, unfinished pods by group. Null for saved files"
+        " that hold no pod.",
+        filter=POD_FILTER,
+        group_by=Argument(
+            list[UsageDimension], "The keys of the groups.", (UsageDimension.NAMESPACE,)
+        ),
+        label=Argument(str | None, "The label's key, for grouping by LABEL."),
+    )

@@ -1,0 +1,23 @@
+import pytest
+
+from resolvers.mutations.pools import editor as pool_editor
+from tests.support.pools import site_with_pools
+
+
+@pytest.fixture
+async def site(tmp_path):
+    """The newer backend revision, which is the less forgiving one."""
+    async with site_with_pools(tmp_path, pool_types=True) as site:
+        yield site
+
+
+@pytest.fixture
+async def gateway(site):
+    async with site.gateway() as gateway:
+        yield gateway
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(pool_editor, "_READ_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(pool_editor, "_UNDO_PAUSES", (0, 0, 0))
