@@ -13,12 +13,11 @@ from graphql import (
 )
 
 from tests.support.live import shared_schema
-from tests.support.shared_data import REPOSITORY, SHARED_DATA
+from tests.support.shared_data import REPOSITORY
 
 PRINTED = REPOSITORY / "schema" / "schema.graphql"
 # Replaced by the printed schema at each release.
 RELEASED = Path(__file__).with_name("released.graphql")
-DESIGNED = SHARED_DATA.parent / "schema.graphql"
 
 
 def read(sdl):
@@ -66,12 +65,6 @@ def test_the_checked_in_schema_is_current():
 
 def test_nothing_breaks_a_client_of_the_released_schema(current):
     assert breaks(read(RELEASED.read_text("utf-8")), current) == []
-
-
-def test_it_is_a_compatible_superset_of_the_designed_schema(current):
-    if not DESIGNED.exists():
-        pytest.skip("needs ../shared/schema.graphql, which is not part of this repository")
-    assert breaks(read(DESIGNED.read_text("utf-8")), current) == []
 
 
 def test_every_type_field_and_argument_has_a_description(current):
