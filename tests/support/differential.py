@@ -13,8 +13,8 @@ import graphql
 import msgspec
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
-from gateway.execution import budget as budget
 from gateway.execution import encoding, execute, inline, plan, run
+from resolvers.core import time_slice
 
 WRONG_VALUES = [
     None,
@@ -100,7 +100,7 @@ class Saboteur:
 def vary_thresholds(monkeypatch, random):
     """So that small answers also meet what is there for large ones."""
     monkeypatch.setattr(run, "LONGEST_COLUMN", random.choice([5000, 5000, 7]))
-    monkeypatch.setattr(budget, "SLICE_SECONDS", random.choice([0.01, 0.01, 0.0002]))
+    monkeypatch.setattr(time_slice, "SLICE_SECONDS", random.choice([0.01, 0.01, 0.0002]))
     monkeypatch.setattr(inline, "ROWS_BEFORE_COMPILING", random.choice([0, 0, 200]))
     monkeypatch.setattr(encoding, "MOST_VALUES_AT_ONCE", random.choice([0, 250_000, 250_000]))
 

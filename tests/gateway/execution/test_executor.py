@@ -15,7 +15,7 @@ from strawberry.extensions import SchemaExtension
 from strawberry.permission import BasePermission
 
 from gateway.execution import TooManyValues, execute, plan, run
-from gateway.execution import budget as budget
+from resolvers.core import time_slice
 from tests.support.differential import Saboteur, assert_executors_agree, settled, vary_thresholds
 from tests.support.library import BOOKS, Book, batched, library_schema
 from tests.support.operations import OperationWriter
@@ -53,14 +53,14 @@ async def test_generated_operations_match_the_stock_executor(monkeypatch, abando
 
 
 def test_the_result_comes_at_once_when_nothing_suspends(monkeypatch):
-    monkeypatch.setattr(budget, "SLICE_SECONDS", 600)
+    monkeypatch.setattr(time_slice, "SLICE_SECONDS", 600)
     result = execute(LIBRARY, parse("{ books(first: 2) { name shelf { name } } }"))
     assert isinstance(result, ExecutionResult)
     assert result.data["books"][1] == {"name": "book-1", "shelf": {"name": "shelf-1"}}
 
 
 async def test_strawberry_gets_dicts_and_execute_sync_never_pauses(monkeypatch):
-    monkeypatch.setattr(budget, "SLICE_SECONDS", -1)
+    monkeypatch.setattr(time_slice, "SLICE_SECONDS", -1)
     result = LIBRARY.execute_sync("{ books { pages } }")
     assert result.data == {"books": [{"pages": pages} for pages in range(100, 170)]}
 
@@ -171,7 +171,7 @@ async def test_a_batch_of_the_wrong_length_is_an_error():
 
 async def test_a_long_operation_lets_others_run(monkeypatch):
     now, order = [0.0], []
-    for module in (budget, run):
+    for module in (time_slice, run):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
 
     def work(_context, _parents):
