@@ -9,6 +9,7 @@ from strawberry.schema.config import StrawberryConfig
 from schema.core.entities import entity_queries, type_resolver
 from schema.core.naming import PrefixedNames
 from schema.core.scalars import SCALARS
+from schema.core.strawberry_internals import graphql_schema
 from schema.mutations import bacalhau as bacalhau_writes
 from schema.mutations import node as node_writes
 from schema.mutations import node_group as node_group_writes
@@ -63,7 +64,7 @@ def build_schema(
         federation_version="2.7",
     )
     # Records stand for Strawberry's types, which are never instantiated.
-    schema._schema.type_map["_Entity"].resolve_type = type_resolver(prefix)  # type: ignore[attr-defined]
+    graphql_schema(schema).type_map["_Entity"].resolve_type = type_resolver(prefix)  # type: ignore[attr-defined]
     return schema
 
 

@@ -17,13 +17,16 @@ from graphql import (
 )
 from graphql.pyutils import is_async_iterable
 from prometheus_client import Counter
-from strawberry.execution import optimized_is_awaitable
-from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from gateway.execution.budget import Budget, TooManyValues
 from gateway.execution.eager import begin
 from gateway.execution.plan import Selection, Unsupported, plan_for
 from gateway.execution.run import Run
+from schema.core.strawberry_internals import (
+    StrawberryExecutor,
+    graphql_schema,
+    optimized_is_awaitable,
+)
 
 Outcome = ExecutionResult | Awaitable[ExecutionResult]
 
@@ -34,7 +37,7 @@ _fallbacks = Counter(
 )
 
 
-class StockExecutor(StrawberryGraphQLCoreExecutionContext):
+class StockExecutor(StrawberryExecutor):
     """Strawberry's own executor, held to a budget of values."""
 
     def __init__(self, *args: Any, max_values: int | None = None, **kwargs: Any) -> None:
@@ -114,7 +117,7 @@ def execute(
     if variables and representations:
         variables = variables | {name: [] for name in representations}
     executor = executor_class.build(
-        schema._schema,
+        graphql_schema(schema),
         document,
         root,
         context,

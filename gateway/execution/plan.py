@@ -29,15 +29,19 @@ from graphql import (
 from graphql.execution import Executor
 from graphql.execution.collect_fields import CollectedFields, FieldDetailsList, collect_fields
 from graphql.pyutils import Path
-from strawberry.schema.schema_converter import GraphQLCoreConverter
-from strawberry.types.field import StrawberryField
 
 from gateway.execution.columns import Column, RangeCheck, unchanged_by
+from schema.core.strawberry_internals import (
+    attribute_read_by,
+    has_custom_resolution,
+    has_incremental_delivery,
+    may_bypass_resolver,
+    metadata_of,
+)
 
 MAX_PLANS = 256
 # Inlined fields cannot pause. So many values for each row of the longest column take some 20 ms.
 _WIDEST_INLINE = 48
-BACKREF = GraphQLCoreConverter.DEFINITION_BACKREF
 
 
 class Unsupported(Exception):
@@ -139,11 +143,9 @@ class _Planner:
 
     def root(self) -> Selection:
         executor, operation = self.executor, self.executor.operation
-        strawberry_schema = self.schema.extensions[BACKREF]
-        config = strawberry_schema.config
-        if config.enable_experimental_incremental_execution:
+        if has_incremental_delivery(self.schema):
             raise Unsupported("incremental_delivery")
-        if strawberry_schema.exception_handlers or config.default_resolver is not getattr:
+        if has_custom_resolution(self.schema):
             raise Unsupported("custom_resolution")
         root_type = self.schema.get_root_type(operation.operation)
         if root_type is None:
@@ -182,7 +184,7 @@ class _Planner:
         if definition is None:
             raise Unsupported("invalid_operation")
         shape = self.shape(definition.type, details, path)
-        attribute, batch = _shortcuts(definition.extensions.get(BACKREF))
+        attribute, batch = _shortcuts(definition)
         read: Callable[[Any], Any] | None = attrgetter(attribute) if attribute else None
         if name == "__typename":
             read = lambda _parent: parent_type.name  # noqa: E731
@@ -222,13 +224,13 @@ class _Planner:
         return Leaf(required, inner, kind, classes, in_range)
 
 
-def _shortcuts(field: StrawberryField | None) -> tuple[str | None, Callable[..., Any] | None]:
-    # Extensions, permissions among them, wrap the ordinary resolver and must not be passed by.
-    if field is None or field.extensions or field.is_subscription:
+def _shortcuts(field: GraphQLField) -> tuple[str | None, Callable[..., Any] | None]:
+    """The attribute or the batch function that can stand in for the field's resolver."""
+    if not may_bypass_resolver(field):
         return None, None
-    if field.is_basic_field:
-        return field.python_name, None
-    return None, field.metadata.get("batch")
+    if attribute := attribute_read_by(field):
+        return attribute, None
+    return None, metadata_of(field).get("batch")
 
 
 def _width(fields: list[Field]) -> int | None:

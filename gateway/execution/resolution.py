@@ -7,10 +7,10 @@ from typing import Any
 
 from graphql import GraphQLResolveInfo, get_argument_values
 from graphql.execution import Executor
-from strawberry.types.arguments import convert_arguments
 
 from gateway.execution.columns import Column, attempt_each, read_each
-from gateway.execution.plan import BACKREF, Field
+from gateway.execution.plan import Field
+from schema.core.strawberry_internals import python_arguments
 
 
 async def resolve(executor: Executor[Any], field: Field, parents: Column) -> Column:
@@ -73,12 +73,8 @@ def _coerced_arguments(executor: Executor[Any], field: Field) -> dict[str, Any]:
 
 
 def _batch_arguments(executor: Executor[Any], field: Field) -> dict[str, Any]:
-    schema = executor.schema.extensions[BACKREF]
-    arguments = convert_arguments(
-        _coerced_arguments(executor, field),
-        field.definition.extensions[BACKREF].arguments,
-        schema.schema_converter.scalar_registry,
-        schema.config,
+    arguments = python_arguments(
+        executor.schema, field.definition, _coerced_arguments(executor, field)
     )
     if not field.has_variables:
         field.constant_arguments = arguments

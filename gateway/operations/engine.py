@@ -14,11 +14,13 @@ from gateway.operations.request import Requester
 from gateway.settings import Settings
 from resolvers.runtime.context import Context
 from resolvers.runtime.fleet import Fleet
+from schema.core.strawberry_internals import graphql_schema
 
 
 class Engine:
     def __init__(self, schema: Schema, fleet: Fleet, settings: Settings) -> None:
         self.schema = schema
+        self.graphql_schema = graphql_schema(schema)
         self.fleet = fleet
         self._max_values = settings.limits.cost
         self._breadth_first = settings.execution.breadth_first

@@ -6,6 +6,8 @@ from typing import Any
 
 from graphql import GraphQLArgument, GraphQLInputField, get_named_type, is_input_object_type
 
+from schema.core.strawberry_internals import python_name_and_default
+
 _Declared = Mapping[str, GraphQLArgument | GraphQLInputField]
 
 
@@ -13,9 +15,9 @@ def spelled(declared: _Declared, given: Mapping[str, Any]) -> dict[str, Any]:
     """Nulls and defaults are left out, so that a release which adds a field spells the same."""
     found = {}
     for name, field in declared.items():
-        definition = field.extensions["strawberry-definition"]
-        value = given.get(definition.python_name)
-        if value is not None and value != definition.default:
+        python_name, default = python_name_and_default(field)
+        value = given.get(python_name)
+        if value is not None and value != default:
             found[name] = _spell(get_named_type(field.type), value)
     return found
 

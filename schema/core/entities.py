@@ -6,12 +6,12 @@ from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeVar, Union
 
 import strawberry
-from strawberry.federation.schema import FederationAny
 
 from resolvers.core.errors import BadUserInput
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, together
 from schema.core.fields import Argument, Finder, field, root
+from schema.core.strawberry_internals import FederationAny, set_graphql_name
 
 T = TypeVar("T", bound=type)
 
@@ -80,7 +80,8 @@ def entity_queries(prefix: str) -> type:
         def _service(self, info: strawberry.Info) -> Service:
             return service(info.schema)
 
-    Queries.__strawberry_definition__.fields[0].graphql_name = "_entities"  # type: ignore[attr-defined]
+    # Conversion to camel case would drop the underscore.
+    set_graphql_name(Queries, "_entities", "_entities")
     return Queries
 
 

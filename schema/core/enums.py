@@ -4,10 +4,11 @@ from enum import Enum
 
 import strawberry
 
+from schema.core.strawberry_internals import describe_enum_values
+
 
 def publish(enum: type[Enum], description: str, name: str | None = None, **values: str) -> None:
     strawberry.enum(enum, name=name, description=description)
-    for value in enum.__strawberry_definition__.values:  # type: ignore[attr-defined]
-        value.description = values.pop(value.name, None)
-    if values:
-        raise ValueError(f"{enum.__name__} has no {', '.join(values)}")
+    if unknown := [key for key in values if key not in enum.__members__]:
+        raise ValueError(f"{enum.__name__} has no {', '.join(unknown)}")
+    describe_enum_values(enum, values)

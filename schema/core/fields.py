@@ -13,6 +13,7 @@ from aiodataloader import DataLoader
 
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, Join
+from schema.core.strawberry_internals import graphql_info, hide_default
 
 Finder = Callable[[Context, Sequence[str]], Awaitable[Column]]
 
@@ -34,7 +35,7 @@ def field(description: str, **options: Any) -> Any:
 def optional(description: str) -> Any:
     """An input field that is None when left out, with no `= null` in the printed schema."""
     declared = strawberry.field(description=description, default=None)
-    declared.default_value = strawberry.UNSET
+    hide_default(declared)
     return declared
 
 
@@ -76,7 +77,7 @@ def _only(results: Column) -> Any:
 def _loader(join: Join, info: strawberry.Info, given: dict[str, Any]) -> DataLoader[Any, Any]:
     context: Context = info.context
     # Within an operation, one field in the document has the same arguments for every parent.
-    key = (join, id(info._raw_info.field_nodes[0]))
+    key = (join, id(graphql_info(info).field_nodes[0]))
     if key not in context.field_loaders:
 
         async def load(parents: list[Any]) -> list[Any]:
@@ -88,6 +89,12 @@ def _loader(join: Join, info: strawberry.Info, given: dict[str, Any]) -> DataLoa
 
 
 def _declared(resolve: Any, join: Join, description: str, arguments: dict[str, Argument]) -> Any:
+    set_signature(resolve, arguments)
+    return strawberry.field(resolver=resolve, description=description, metadata={"batch": join})
+
+
+def set_signature(resolve: Any, arguments: dict[str, Argument]) -> None:
+    """Strawberry reads a field's arguments from its resolver's signature."""
     parameters = [
         inspect.Parameter("root", _KEYWORD),
         inspect.Parameter("info", _KEYWORD, annotation=strawberry.Info),
@@ -96,4 +103,3 @@ def _declared(resolve: Any, join: Join, description: str, arguments: dict[str, A
         annotation = Annotated[kind, strawberry.argument(description=about)]  # type: ignore[valid-type]
         parameters.append(inspect.Parameter(name, _KEYWORD, annotation=annotation, default=default))
     resolve.__signature__ = inspect.Signature(parameters)
-    return strawberry.field(resolver=resolve, description=description, metadata={"batch": join})

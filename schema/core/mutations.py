@@ -7,8 +7,6 @@ from typing import Annotated, Any
 
 import strawberry
 from msgspec.structs import replace
-from strawberry.types.field import StrawberryField
-from strawberry.utils.str_converters import to_camel_case
 
 from resolvers.core.caller import Role
 from resolvers.model.ids import IdKind
@@ -17,6 +15,7 @@ from resolvers.mutations.request import Declaration, Request
 from resolvers.mutations.runner import attempt
 from resolvers.runtime.context import Context
 from schema.core.arguments import spelled
+from schema.core.strawberry_internals import StrawberryField, graphql_info, to_camel_case
 
 strawberry.enum(
     Code,
@@ -105,7 +104,7 @@ def mutation(
             info: strawberry.Info, options: WriteOptions | None = None, **arguments: Any
         ) -> Outcome:
             target_id = reduce(getattr, path[1:], arguments[path[0]])
-            given = spelled(info._raw_info.parent_type.fields[info.field_name].args, arguments)
+            given = spelled(graphql_info(info).parent_type.fields[info.field_name].args, arguments)
             request = Request(declaration, target_id, given, **vars(options or _DEFAULT))
             outcome = await attempt(info.context, request, lambda write: work(write, **arguments))
             is_unmade = request.dry_run and (declaration.creates or payload is DeletePayload)

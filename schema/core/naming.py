@@ -3,12 +3,15 @@
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
-from strawberry.schema.name_converter import NameConverter
-from strawberry.types.base import StrawberryObjectDefinition
-from strawberry.types.enum import StrawberryEnumDefinition
-from strawberry.types.field import StrawberryField
-from strawberry.types.scalar import ScalarDefinition
-from strawberry.utils.str_converters import capitalize_first
+from schema.core.strawberry_internals import (
+    NameConverter,
+    ScalarDefinition,
+    StrawberryEnumDefinition,
+    StrawberryField,
+    StrawberryObjectDefinition,
+    capitalize_first,
+    declaring_class,
+)
 
 _NOT_OURS = {"Query", "Mutation", "Subscription"}
 
@@ -40,7 +43,7 @@ class PrefixedNames(NameConverter):
 
     def _field_name(self, field: StrawberryField) -> str:
         name = super().from_field(field)
-        if not self._prefix or field.origin not in self._roots:
+        if not self._prefix or declaring_class(field) not in self._roots:
             return name
         return self._prefix[0].lower() + self._prefix[1:] + capitalize_first(name)
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import NewType
 
 import strawberry
-from strawberry.types.scalar import ScalarDefinition
 
 from resolvers.core.duration import format_duration, parse_duration
 from resolvers.model.quantity import format_quantity, parse_quantity
 from resolvers.model.selector import Selector, parse_selector
+from schema.core.strawberry_internals import ScalarDefinition
 
 Bytes = NewType("Bytes", int)
 # In billionths.

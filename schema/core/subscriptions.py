@@ -15,7 +15,8 @@ from resolvers.runtime.context import Context
 from resolvers.subscriptions.diff import Topic, observe
 from resolvers.subscriptions.fingerprints import Rendered
 from resolvers.subscriptions.throttle import CpuUsage, Throttle
-from schema.core.fields import Argument, root
+from schema.core.fields import Argument, set_signature
+from schema.core.strawberry_internals import graphql_info
 
 
 class Watch:
@@ -27,7 +28,7 @@ class Watch:
 
     async def __aiter__(self) -> AsyncGenerator[object, None]:
         given: Context = self._info.context
-        render = partial(_render, self._info._raw_info)
+        render = partial(_render, graphql_info(self._info))
         moment = seen = None
         with closing(Throttle(given.fleet, CpuUsage())) as throttle:
             while True:
@@ -48,8 +49,7 @@ def watch(read: Callable[..., Awaitable[object]], description: str, /, **given: 
     def subscribe(root: Any, info: strawberry.Info, **arguments: Any) -> Watch:
         return Watch(partial(read, **arguments), info)
 
-    as_query = root(read, description, **given).base_resolver.wrapped_func
-    subscribe.__signature__ = as_query.__signature__  # type: ignore[attr-defined]
+    set_signature(subscribe, given)
     return strawberry.field(resolver=subscribe, description=description, is_subscription=True)
 
 

@@ -11,10 +11,10 @@ from zlib import crc32
 
 import graphql
 import msgspec
-from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from gateway.execution import encoding, execute, inline, plan, run
 from resolvers.core import time_slice
+from schema.core.strawberry_internals import StrawberryExecutor
 
 WRONG_VALUES = [
     None,
@@ -105,7 +105,7 @@ def vary_thresholds(monkeypatch, random):
     monkeypatch.setattr(encoding, "MOST_VALUES_AT_ONCE", random.choice([0, 250_000, 250_000]))
 
 
-class _ReportingEverything(StrawberryGraphQLCoreExecutionContext):
+class _ReportingEverything(StrawberryExecutor):
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
         self.error_propagation = False
@@ -149,7 +149,7 @@ async def assert_executors_agree(schema, document, variables, new_context, *, pl
             )
         )
 
-    expected = await stock(StrawberryGraphQLCoreExecutionContext)
+    expected = await stock(StrawberryExecutor)
     options = {"context": new_context(), "variables": copy.deepcopy(variables), "plain": plain}
     actual = await settled(execute(schema, document, root=root, **options))
     # Encoded, so that the order of keys counts, and 1 differs from 1.0 and from true.

@@ -43,7 +43,7 @@ class Subscriptions:
     async def _stream(
         self, operation: Operation, variables: dict[str, Any], by: Requester
     ) -> AsyncIterable[object]:
-        schema, context = self._engine.schema._schema, self._engine.context(by)
+        schema, context = self._engine.graphql_schema, self._engine.context(by)
         executor = Executor.build(
             schema, operation.document, None, context, variables, operation.name
         )
