@@ -46,7 +46,6 @@ class Documents:
     def __init__(self, schema: GraphQLSchema, limits: Limits, prefix: str) -> None:
         self._schema = schema
         self._limits = limits
-        self._prefix = prefix
         self._compiled: BoundedCache[str, Operations] = BoundedCache(_CACHED_CHARACTERS)
         # One thread: more would only take the interpreter from the event loop more often.
         self._thread = ThreadPoolExecutor(1, "documents")
@@ -111,7 +110,7 @@ class Documents:
         if self._schema.get_root_type(node.operation) is None:
             error = GraphQLError(f"The schema has no {kind}s.", node)
             raise RequestError([coded(error, {"code": VALIDATION_FAILED})])
-        cost = Cost(self._schema, document, node, self._limits, self._prefix)
+        cost = Cost(self._schema, document, node, self._limits)
         return Operation(document, node.name.value if node.name else None, kind, cost)
 
     def _too_deep(self) -> Exception:

@@ -1,7 +1,8 @@
 """Declares fields whose values come from a join: a function from many parents to many results.
 
 The join goes into the field's metadata, where the breadth-first executor finds it. Any other
-executor gets an ordinary resolver, derived from the same join.
+executor gets an ordinary resolver, derived from the same join. The cost weight goes into the
+metadata too. It is passed by position, so that every keyword is free to name a GraphQL argument.
 """
 
 import inspect
@@ -13,6 +14,7 @@ from aiodataloader import DataLoader
 
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, Join
+from schema.core.cost import DEFAULT_WEIGHT, CostWeight
 from schema.core.strawberry_internals import graphql_info, hide_default
 
 Finder = Callable[[Context, Sequence[str]], Awaitable[Column]]
@@ -27,9 +29,9 @@ class Argument(NamedTuple):
     default: Any = strawberry.UNSET
 
 
-def field(description: str, **options: Any) -> Any:
+def field(description: str, weight: CostWeight = DEFAULT_WEIGHT, /, **options: Any) -> Any:
     """A plain attribute of the parent record, or a required field of an input."""
-    return strawberry.field(description=description, **options)
+    return strawberry.field(description=description, metadata={"cost": weight}, **options)
 
 
 def optional(description: str) -> Any:
@@ -39,16 +41,24 @@ def optional(description: str) -> Any:
     return declared
 
 
-def batch(join: Join, description: str, /, **arguments: Argument) -> Any:
+def batch(
+    join: Join, description: str, weight: CostWeight = DEFAULT_WEIGHT, /, **arguments: Argument
+) -> Any:
     def resolve(root: Any, info: strawberry.Info, **given: Any) -> Any:
         if inspect.iscoroutinefunction(join):
             return _loader(join, info, given).load(root)
         return _only(join(info.context, [root], **given))
 
-    return _declared(resolve, join, description, arguments)
+    return _declared(resolve, join, description, weight, arguments)
 
 
-def root(answer: Callable[..., Awaitable[Any]], description: str, /, **arguments: Argument) -> Any:
+def root(
+    answer: Callable[..., Awaitable[Any]],
+    description: str,
+    weight: CostWeight = DEFAULT_WEIGHT,
+    /,
+    **arguments: Argument,
+) -> Any:
     """A field of Query, answered by `answer(context, **arguments)`."""
 
     async def join(context: Context, _: Column, **given: Any) -> Column:
@@ -57,7 +67,7 @@ def root(answer: Callable[..., Awaitable[Any]], description: str, /, **arguments
     async def resolve(root: Any, info: strawberry.Info, **given: Any) -> Any:
         return await answer(info.context, **given)
 
-    return _declared(resolve, join, description, arguments)
+    return _declared(resolve, join, description, weight, arguments)
 
 
 def by_id(find: Finder, description: str, form: str) -> Any:
@@ -88,9 +98,12 @@ def _loader(join: Join, info: strawberry.Info, given: dict[str, Any]) -> DataLoa
     return loader
 
 
-def _declared(resolve: Any, join: Join, description: str, arguments: dict[str, Argument]) -> Any:
+def _declared(
+    resolve: Any, join: Join, description: str, weight: CostWeight, arguments: dict[str, Argument]
+) -> Any:
     set_signature(resolve, arguments)
-    return strawberry.field(resolver=resolve, description=description, metadata={"batch": join})
+    metadata = {"batch": join, "cost": weight}
+    return strawberry.field(resolver=resolve, description=description, metadata=metadata)
 
 
 def set_signature(resolve: Any, arguments: dict[str, Argument]) -> None:

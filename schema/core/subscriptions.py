@@ -15,7 +15,8 @@ from resolvers.runtime.context import Context
 from resolvers.subscriptions.diff import Topic, observe
 from resolvers.subscriptions.fingerprints import Rendered
 from resolvers.subscriptions.throttle import CpuUsage, Throttle
-from schema.core.fields import Argument, set_signature
+from schema.core.cost import DEFAULT_WEIGHT, CostWeight
+from schema.core.fields import Argument, field, set_signature
 from schema.core.strawberry_internals import graphql_info
 
 
@@ -43,14 +44,20 @@ class Watch:
                 await throttle.rest()
 
 
-def watch(read: Callable[..., Awaitable[object]], description: str, /, **given: Argument) -> Any:
+def watch(
+    read: Callable[..., Awaitable[object]],
+    description: str,
+    weight: CostWeight = DEFAULT_WEIGHT,
+    /,
+    **given: Argument,
+) -> Any:
     """A field of Subscription, about what `read(context, **arguments)` gives."""
 
     def subscribe(root: Any, info: strawberry.Info, **arguments: Any) -> Watch:
         return Watch(partial(read, **arguments), info)
 
     set_signature(subscribe, given)
-    return strawberry.field(resolver=subscribe, description=description, is_subscription=True)
+    return field(description, weight, resolver=subscribe, is_subscription=True)
 
 
 def shown_in(result: ExecutionResult) -> Rendered:

@@ -9,6 +9,8 @@ from resolvers.mutations import Outcome, Write
 from resolvers.mutations.reservations import operations as reservations
 from resolvers.mutations.reservations import reserve as capacity
 from resolvers.queries.reservations import find
+from schema.core.cost import CostWeight
+from schema.core.fields import field
 from schema.core.mutations import DeletePayload, Payload, mutation, written
 from schema.mutations.reservation_inputs import (
     CapacityReserveInput,
@@ -35,11 +37,10 @@ class ReservationPayload(Payload):
 
 @strawberry.type(description="The outcome of reserving room for several replicas.")
 class CapacityReservePayload(Payload):
-    @strawberry.field(
-        description=(
-            "One for each replica, as it is now. Empty in a dry run, and on failure, except"
-            " for those that could not be removed after OUTCOME_UNKNOWN."
-        )
+    @field(
+        "One for each replica, as it is now. Empty in a dry run, and on failure, except"
+        " for those that could not be removed after OUTCOME_UNKNOWN.",
+        CostWeight(list_length=2),
     )
     @staticmethod
     async def reservations(

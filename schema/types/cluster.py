@@ -9,6 +9,7 @@ from resolvers.queries import node_groups as group_reads
 from resolvers.queries import pools as pool_reads
 from resolvers.runtime import cluster as records
 from resolvers.runtime.joins import of_cluster
+from schema.core.cost import CostWeight
 from schema.core.entities import entity
 from schema.core.fields import batch, by_id, field, root
 from schema.types.amounts import Capacity
@@ -33,19 +34,25 @@ class Cluster:
     name: str = field("Its configured name, or the name of a child's ManagedCluster.")
     capacity: Capacity | None = batch(reads.capacity, "The sum over its nodes.")
     nodes: Connection[ClusterNode] | None = batch(reads.nodes, "Its Kubernetes nodes.", **NODE_LIST)
-    pools: list[ResourcePool] | None = batch(of_cluster(pool_reads.in_cluster), "Its pools, by id.")
+    pools: list[ResourcePool] | None = batch(
+        of_cluster(pool_reads.in_cluster), "Its pools, by id.", CostWeight(list_length=40)
+    )
     available_nodes: list[AvailableNode] | None = batch(
         of_cluster(pool_reads.available_nodes),
         "Nodes that the pool backend offers for pools. They may be in a pool already.",
+        CostWeight(list_length=200),
     )
     node_groups: list[NodeGroup] | None = batch(
-        of_cluster(group_reads.in_cluster), "Its autoscaler's node groups, by id."
+        of_cluster(group_reads.in_cluster),
+        "Its autoscaler's node groups, by id.",
+        CostWeight(list_length=100),
     )
     autoscaler: Autoscaler | None = batch(group_reads.autoscaler, "Its cloud provider.")
     reservation_summary: ReservationSummary | None = batch(
         cloud_reads.reservation_summary,
         "KubeBlocks Cloud's summary where that is configured, else computed from the Reservation"
         " objects.",
+        CostWeight(search=5_000),
     )
     managed_cluster: ManagedCluster | None = batch(
         child_reads.of_clusters, "How it reports itself to its hub. Null unless it is a child."

@@ -5,6 +5,7 @@ import strawberry
 from resolvers.capacity.findings import FindingKind
 from resolvers.queries import clusters
 from resolvers.queries import findings as reads
+from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, root
 from schema.types.cluster import Cluster
@@ -53,6 +54,7 @@ class Queries:
     findings: Connection[Finding] | None = root(
         reads.page,
         "Where the upstream systems disagree, and where capacity is paid for but unusable.",
+        CostWeight(search=15_000),
         kinds=Argument(list[FindingKind] | None, "Only these. Fewer kinds need fewer upstreams."),
         clusters=Argument(list[strawberry.ID] | None, "Only in these clusters or orchestrators."),
         **PAGING,

@@ -5,6 +5,7 @@ import strawberry
 from resolvers.model.reservation import AllocatePolicy, ReservationPhase, ResourceClass
 from resolvers.queries import kubeblocks as reads
 from resolvers.queries import nodes as node_reads
+from schema.core.cost import CostWeight
 from schema.core.fields import batch, field
 from schema.core.scalars import Duration
 from schema.types.amounts import CpuMemory
@@ -90,7 +91,9 @@ class KubeBlocksEnvironment:
     name: str = field("KubeBlocks Cloud's name for it.")
     state: str = field("Such as READY or UNREACHABLE.")
     koordinator_enabled: bool = field("False also on servers from before Koordinator support.")
-    nodes: list[KubeBlocksNode] | None = batch(reads.nodes, "Its nodes, by name.")
+    nodes: list[KubeBlocksNode] | None = batch(
+        reads.nodes, "Its nodes, by name.", CostWeight(list_length=100)
+    )
     databases: list[KubeBlocksDatabase] | None = batch(
         reads.databases, "Its databases, by organization and name."
     )

@@ -14,7 +14,7 @@ from schema.core.fields import Argument, batch, by_id, field, optional, root
 from schema.core.scalars import Bytes, DateTime, Duration, LabelSelector
 from schema.types.amounts import RESOURCE_NAME, CpuMemory, amount_named
 from schema.types.links import ClusterLink
-from schema.types.metadata import Condition, Label, Taint, all_labels
+from schema.types.metadata import TAINTS_WEIGHT, Condition, Label, Taint, all_labels
 from schema.types.node_filter import ALL_MUST_MATCH
 from schema.types.paging import PAGING, Connection
 
@@ -77,7 +77,7 @@ class ManagedCluster:
     sync_mode: SyncMode = field("How workloads reach it.")
     init_base_name: str | None = field("The Base that initialises it.")
     labels: list[Label] = all_labels()
-    taints: list[Taint] = field("What keeps Clusternet's workloads away from it.")
+    taints: list[Taint] = field("What keeps Clusternet's workloads away from it.", TAINTS_WEIGHT)
     ready: bool = field("Its Ready condition is True and its heartbeat is not overdue.")
     heartbeat_overdue: bool = field("It has missed three reports.")
     last_observed_at: DateTime | None = field("When it last reported.")

@@ -6,9 +6,13 @@ import strawberry
 
 from resolvers.model.metadata import TaintEffect, label_list
 from resolvers.runtime.joins import each
+from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field
 from schema.core.scalars import DateTime
+
+LABELS_WEIGHT = CostWeight(list_length=15)
+TAINTS_WEIGHT = CostWeight(list_length=2)
 
 publish(
     TaintEffect,
@@ -43,7 +47,9 @@ class Condition:
 
 
 def all_labels() -> Any:
-    return batch(each(lambda record: label_list(record.labels)), "Its labels, by key.")
+    return batch(
+        each(lambda record: label_list(record.labels)), "Its labels, by key.", LABELS_WEIGHT
+    )
 
 
 def one_label() -> Any:

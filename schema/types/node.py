@@ -5,12 +5,13 @@ import strawberry
 from resolvers.model.gpu import GpuSharing
 from resolvers.model.node import Node
 from resolvers.queries import clusters, nodes
+from schema.core.cost import CostWeight
 from schema.core.entities import entity
 from schema.core.fields import batch, by_id, field, root
 from schema.core.scalars import Bytes, DateTime
 from schema.types.amounts import Capacity
 from schema.types.links import ClusterLink, NodeGroupLink, PodLink, PoolLink, ReservationLink
-from schema.types.metadata import Condition, Label, Taint, all_labels, one_label
+from schema.types.metadata import TAINTS_WEIGHT, Condition, Label, Taint, all_labels, one_label
 from schema.types.node_filter import NODE_LIST
 from schema.types.paging import Connection
 
@@ -60,7 +61,8 @@ class NodeGpu:
         "Each advertised GPU resource. Null while the node's pods are unknown."
     )
     cards: list[GpuCard] | None = field(
-        "Null unless the node registers single cards, as under HAMi, and its pods are known."
+        "Null unless the node registers single cards, as under HAMi, and its pods are known.",
+        CostWeight(list_length=8),
     )
 
 
@@ -79,17 +81,23 @@ class ClusterNode:
     created_at: DateTime = field("When it joined the cluster.")
     labels: list[Label] = all_labels()
     label: str | None = one_label()
-    taints: list[Taint] = field("What keeps pods away from it.")
+    taints: list[Taint] = field("What keeps pods away from it.", TAINTS_WEIGHT)
     conditions: list[Condition] = field("Its state, as the kubelet reports it.")
     system: NodeSystem = field("Its software.")
     capacity: Capacity = field("What it has, and where that goes.")
     gpu: NodeGpu | None = field("Null for a node that shows no sign of a GPU.")
-    pods: list[PodLink] | None = batch(nodes.pods, "Its unfinished pods. Null while unknown.")
+    pods: list[PodLink] | None = batch(
+        nodes.pods, "Its unfinished pods. Null while unknown.", CostWeight(list_length=30)
+    )
     reservations: list[ReservationLink] | None = batch(
-        nodes.reservations, "Those that were placed on it, ended ones too. Null while unknown."
+        nodes.reservations,
+        "Those that were placed on it, ended ones too. Null while unknown.",
+        CostWeight(list_length=2),
     )
     pools: list[PoolLink] | None = batch(
-        nodes.pools, "The pools that it is in. Null without a pool backend."
+        nodes.pools,
+        "The pools that it is in. Null without a pool backend.",
+        CostWeight(list_length=1),
     )
     node_group: NodeGroupLink | None = batch(
         nodes.node_group, "The autoscaler's group. Null if it is in none."

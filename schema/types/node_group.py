@@ -9,13 +9,14 @@ from resolvers.model.node_group import InstanceState
 from resolvers.queries import clusters
 from resolvers.queries import node_groups as reads
 from resolvers.queries.pools import NameFilter
+from schema.core.cost import CostWeight
 from schema.core.entities import entity
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, by_id, field, optional, root
 from schema.core.scalars import DateTime, Duration
 from schema.types.amounts import Capacity, Resources
 from schema.types.links import ClusterLink
-from schema.types.metadata import Label, Taint
+from schema.types.metadata import LABELS_WEIGHT, TAINTS_WEIGHT, Label, Taint
 from schema.types.node import ClusterNode
 from schema.types.node_filter import ALL_MUST_MATCH, NODE_LIST
 from schema.types.paging import PAGING, Connection
@@ -57,8 +58,8 @@ class NodeGroupInstance:
 class NodeTemplate:
     allocatable: Resources = field("Before DaemonSets take their part.")
     gpu_model: str | None = field("Null if it has no GPU, or nothing names the model.")
-    labels: list[Label] = field("Its labels, by key.")
-    taints: list[Taint] = field("What would keep pods away from it.")
+    labels: list[Label] = field("Its labels, by key.", LABELS_WEIGHT)
+    taints: list[Taint] = field("What would keep pods away from it.", TAINTS_WEIGHT)
 
 
 @strawberry.type(description="A group's own settings in the autoscaler.")
@@ -93,10 +94,14 @@ class NodeGroup:
     )
     debug: str | None = field("The provider's free text about it. Null if empty.")
     instances: list[NodeGroupInstance] | None = batch(
-        reads.instances, f"Its machines, whether or not they are nodes. {_UNSAID}"
+        reads.instances,
+        f"Its machines, whether or not they are nodes. {_UNSAID}",
+        CostWeight(list_length=10),
     )
     nodes: Connection[ClusterNode] | None = batch(reads.nodes, "Its Kubernetes nodes.", **NODE_LIST)
-    capacity: Capacity | None = batch(reads.capacity, "From its Kubernetes nodes.")
+    capacity: Capacity | None = batch(
+        reads.capacity, "From its Kubernetes nodes.", CostWeight(search=5_000)
+    )
     template: NodeTemplate | None = batch(
         reads.template, f"What a new node would look like. {_UNSAID}"
     )

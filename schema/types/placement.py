@@ -9,6 +9,7 @@ from resolvers.placement import request as demand
 from resolvers.placement.rules.resources import RejectionReason
 from resolvers.queries import clusters
 from resolvers.queries import placement as reads
+from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, optional, root
 from schema.core.scalars import Quantity
@@ -131,6 +132,7 @@ class PlacementOption:
         reads.scale_up_options,
         "Ways to make room for the rest, cheapest first, unpriced last. Empty when it fits; else"
         " null without an autoscaler.",
+        CostWeight(search=25_000),
     )
     pod_hourly_price: float | None = batch(
         reads.pod_hourly_price, "The provider's price for one replica for one hour. Else null."
@@ -156,5 +158,6 @@ class Queries:
         reads.report,
         "Where identical pods fit now; if they do not, why, and what scaling up would take."
         " Advice, not a promise.",
+        CostWeight(search=15_000),
         input=Argument(PlacementInput, "The pods."),
     )

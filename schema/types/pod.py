@@ -6,6 +6,7 @@ import strawberry
 
 from resolvers.model.pod import Pod
 from resolvers.queries import clusters, nodes, pods
+from schema.core.cost import CostWeight
 from schema.core.entities import entity
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, optional, root
@@ -61,6 +62,7 @@ class Queries:
     pods: Connection[ClusterPod] | None = root(
         pods.page,
         "The unfinished pods of all clusters.",
+        CostWeight(search=40_000),
         filter=POD_FILTER,
         order_by=Argument(PodOrder | None, "Without it, by id."),
         **PAGING,

@@ -8,6 +8,7 @@ from resolvers.model.pool import Pool
 from resolvers.queries import clusters
 from resolvers.queries import nodes as node_reads
 from resolvers.queries import pools as reads
+from schema.core.cost import CostWeight
 from schema.core.entities import entity
 from schema.core.fields import Argument, batch, by_id, field, optional, root
 from schema.core.scalars import Bytes
@@ -70,7 +71,9 @@ class AvailableNode:
     gpus: int = field("Cards that HAMi registers.")
     gpu_memory_per_card: Bytes | None = field("Null when the backend has no sample of it.")
     node: ClusterNode | None = batch(node_reads.named_by("name"), _NODE)
-    pools: list[PoolLink] | None = batch(node_reads.pools, "The pools that it is in already.")
+    pools: list[PoolLink] | None = batch(
+        node_reads.pools, "The pools that it is in already.", CostWeight(list_length=1)
+    )
 
 
 @entity(Pool, reads.find, "A named set of nodes. It does not confine scheduling by itself.")
@@ -83,11 +86,15 @@ class ResourcePool:
     hidden_member_count: int = field(
         "Members that the backend counts but no longer lists: gone, or without the label gpu=on."
     )
-    members: list[PoolMember] = field("The members that the backend lists, by name.")
+    members: list[PoolMember] = field(
+        "The members that the backend lists, by name.", CostWeight(list_length=25)
+    )
     nodes: Connection[ClusterNode] | None = batch(
         reads.nodes, "Its members' Kubernetes nodes.", **NODE_LIST
     )
-    capacity: Capacity | None = batch(reads.capacity, "From the members' Kubernetes nodes.")
+    capacity: Capacity | None = batch(
+        reads.capacity, "From the members' Kubernetes nodes.", CostWeight(search=5_000)
+    )
     reported: PoolTotals = field("The backend's own sums.")
     link_url: str | None = field("A link that the backend attaches to its first pool alone.")
 

@@ -4,6 +4,7 @@ import strawberry
 
 from resolvers.capacity.grouping import CapacityDimension, UsageDimension
 from resolvers.queries import clusters, reports
+from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, root
 from schema.types.amounts import Capacity, Resources
@@ -51,7 +52,9 @@ class CapacityReport:
         "Counts each node once, even when it is in several pools. Null when no cluster could be"
         " read."
     )
-    groups: list[CapacityGroup] = field("By their keys, null last. Empty without `groupBy`.")
+    groups: list[CapacityGroup] = field(
+        "By their keys, null last. Empty without `groupBy`.", CostWeight(list_length=100)
+    )
     degraded_sources: list[Source] = field(DEGRADED)
 
 
@@ -69,10 +72,11 @@ class UsageGroup:
 
 @strawberry.type(description="Who holds resources.")
 class UsageReport:
-    groups: list[UsageGroup] = field("By their keys, null last.")
+    groups: list[UsageGroup] = field("By their keys, null last.", CostWeight(list_length=100))
     degraded_sources: list[Source] = field(DEGRADED)
 
 
+CAPACITY_WEIGHT = CostWeight(search=15_000)
 CAPACITY_ARGUMENTS = {
     "filter": NODE_FILTER,
     "group_by": Argument(list[CapacityDimension], "The keys of the groups.", ()),
@@ -84,12 +88,14 @@ class Queries:
     capacity: CapacityReport | None = root(
         reports.capacity,
         "What exists and what is free on the matching Kubernetes nodes, in total and by group.",
+        CAPACITY_WEIGHT,
         **CAPACITY_ARGUMENTS,
     )
     usage: UsageReport | None = root(
         reports.usage,
         "Who holds resources: requests of bound, unfinished pods by group. Null for saved files"
         " that hold no pod.",
+        CostWeight(search=40_000),
         filter=POD_FILTER,
         group_by=Argument(
             list[UsageDimension], "The keys of the groups.", (UsageDimension.NAMESPACE,)

@@ -6,12 +6,13 @@ import strawberry
 
 from resolvers.queries import reports
 from resolvers.subscriptions import topics
+from schema.core.cost import CostWeight
 from schema.core.fields import field
 from schema.core.subscriptions import watch
 from schema.types.node import ClusterNode
 from schema.types.node_filter import NODE_FILTER
 from schema.types.pool import POOL_FILTER, ResourcePool
-from schema.types.reports import CAPACITY_ARGUMENTS, CapacityReport
+from schema.types.reports import CAPACITY_ARGUMENTS, CAPACITY_WEIGHT, CapacityReport
 from schema.types.reservation import RESERVATION_FILTER, Reservation
 from schema.types.source import Source
 
@@ -23,8 +24,10 @@ def _reset() -> Any:
     )
 
 
-def _changed() -> Any:
-    return field("Those that are new to the list or of which a selected field has changed, by id.")
+def _changed(weight: CostWeight) -> Any:
+    return field(
+        "Those that are new to the list or of which a selected field has changed, by id.", weight
+    )
 
 
 def _removed_ids() -> Any:
@@ -41,7 +44,7 @@ def _degraded_sources() -> Any:
 @strawberry.type(description="How the matching nodes differ from the last event.")
 class NodeChanges:
     reset: bool = _reset()
-    changed: list[ClusterNode] = _changed()
+    changed: list[ClusterNode] = _changed(CostWeight(list_length=500))
     removed_ids: list[strawberry.ID] = _removed_ids()
     degraded_sources: list[Source] = _degraded_sources()
 
@@ -49,7 +52,7 @@ class NodeChanges:
 @strawberry.type(description="How the matching pools differ from the last event.")
 class PoolChanges:
     reset: bool = _reset()
-    changed: list[ResourcePool] = _changed()
+    changed: list[ResourcePool] = _changed(CostWeight(list_length=100))
     removed_ids: list[strawberry.ID] = _removed_ids()
     degraded_sources: list[Source] = _degraded_sources()
 
@@ -57,7 +60,7 @@ class PoolChanges:
 @strawberry.type(description="How the matching reservations differ from the last event.")
 class ReservationChanges:
     reset: bool = _reset()
-    changed: list[Reservation] = _changed()
+    changed: list[Reservation] = _changed(CostWeight(list_length=500))
     removed_ids: list[strawberry.ID] = _removed_ids()
     degraded_sources: list[Source] = _degraded_sources()
 
@@ -81,5 +84,6 @@ class Subscription:
     capacity: CapacityReport = watch(
         reports.capacity,
         "What exists and what is free. Each event holds the whole report.",
+        CAPACITY_WEIGHT,
         **CAPACITY_ARGUMENTS,
     )

@@ -1,4 +1,4 @@
-"""Estimates the work of an operation, in values returned, from its page sizes."""
+"""Estimates the work of an operation, in values returned, from page sizes and cost weights."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -23,11 +23,27 @@ from graphql import (
 )
 
 from gateway.bounded import BoundedCache
-from gateway.operations.limits import weights
 from gateway.operations.limits.shape import fragments_of, over_limit
 from gateway.operations.limits.variables import check_variables, counted_variables
 from gateway.settings.limits import Limits
 from resolvers.queries.paging import DEFAULT_PAGE, LARGEST_PAGE
+from schema.core.cost import weight_of
+
+# For a list that declares no length.
+_DEFAULT_LIST_LENGTH = 5
+# For a page that declares no search weight: every page scans a whole fleet.
+_DEFAULT_PAGE_SEARCH = 5_000
+# For each parent of a page.
+_PAGE_OVERHEAD = 20
+# Introspection's fields are graphql-core's, and carry no metadata of ours.
+_INTROSPECTION_LENGTHS = {
+    "__Directive.args": 1,
+    "__Field.args": 1,
+    "__Schema.types": 200,
+    "__Type.inputFields": 1,
+    "__Type.interfaces": 1,
+    "__Type.possibleTypes": 1,
+}
 
 
 class _Position(NamedTuple):
@@ -50,13 +66,11 @@ class Cost:
         document: DocumentNode,
         operation: OperationDefinitionNode,
         limits: Limits,
-        prefix: str,
     ) -> None:
         self._schema = schema
         self._operation = operation
         self._fragments = fragments_of(document)
         self._limits = limits
-        self._prefix = prefix
         self._defaults = {
             node.variable.name.value: node.default_value
             for node in operation.variable_definitions or ()
@@ -110,13 +124,13 @@ class Cost:
 
     def _field(self, node: FieldNode, parent: Any, at: _Position) -> int:
         field = self._schema.get_field(parent, node.name.value)
-        if field is None or node.selection_set is None:
+        if field is None:
             return at.objects
+        if node.selection_set is None:
+            weight = weight_of(field)
+            return at.objects * (weight.list_length or 1) + weight.search
         result = get_named_type(field.type)
-        is_page = "first" in field.args
-        own = at.objects * (weights.PAGE_OVERHEAD if is_page else 1)
-        search = self._weight(weights.SEARCHES, node, parent, result)
-        own += search or (weights.PAGE_SEARCH if is_page else 0)
+        own = at.objects * (_PAGE_OVERHEAD if "first" in field.args else 1) + _search_cost(field)
         below = self._descend(node, field, parent, at)
         return own + self._selections(node.selection_set, result, below)
 
@@ -131,7 +145,7 @@ class Cost:
         is_list = is_list_type(get_nullable_type(field.type))
         if is_list:
             is_page = node.name.value in ("items", "edges") and parent.name.endswith("Connection")
-            length = self._weight(weights.LENGTHS, node, parent, result) or weights.TYPICAL_LENGTH
+            length = _list_length(field, f"{parent.name}.{node.name.value}")
             at = at._replace(objects=at.rows if is_page else at.objects * length)
         if "id" not in getattr(result, "fields", ()):
             return at
@@ -161,12 +175,6 @@ class Cost:
             )
         return count
 
-    def _weight(
-        self, table: dict[str, int], node: FieldNode, parent: Any, result: GraphQLNamedType
-    ) -> int | None:
-        owner, kind = (named.name.removeprefix(self._prefix) for named in (parent, result))
-        return table.get(f"{owner}.{node.name.value}") or table.get(kind)
-
     def _argument_size(self, node: FieldNode, name: str) -> int | None:
         given = (argument.value for argument in node.arguments or () if argument.name.value == name)
         value: ValueNode | None = next(given, None)
@@ -182,6 +190,15 @@ class Cost:
         if isinstance(value, ListValueNode):
             return len(value.values)
         return None if value is None else 1
+
+
+def _search_cost(field: GraphQLField) -> int:
+    return weight_of(field).search or (_DEFAULT_PAGE_SEARCH if "first" in field.args else 0)
+
+
+def _list_length(field: GraphQLField, coordinate: str) -> int:
+    declared = weight_of(field).list_length
+    return declared or _INTROSPECTION_LENGTHS.get(coordinate, _DEFAULT_LIST_LENGTH)
 
 
 def _size(value: object) -> int:
