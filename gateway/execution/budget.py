@@ -1,4 +1,4 @@
-"""What one operation may take: a number of values in all, and a slice of time at a stretch."""
+"""One operation's limits: how many values it may produce, and how long before it yields."""
 
 from math import inf
 

@@ -22,7 +22,7 @@ from graphql import (
 Column = Sequence[Any]
 RangeCheck = Callable[[Column], bool]
 
-# Enough to meet a repeat where thousands of rows share some hundred objects.
+# Enough to find a repeat where thousands of rows share some hundred objects.
 _SAMPLE = 64
 # A few rows do not repay the definition of a class.
 _FEWEST_STRUCT_ROWS = 4

@@ -1,6 +1,6 @@
 """Field errors travel up inside the columns, and learn their paths only at the root.
 
-So sound rows pay nothing for paths, and a row that many parents share is completed once.
+So rows without errors pay nothing for paths, and a row that many parents share is completed once.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ class WithErrors(Struct):
     parts: Sequence[tuple[Key, "WithErrors"]] = ()
 
 
-def contain(
+def assemble(
     members: Iterable[tuple[Key, Any, bool]], build: Callable[[list[Any]], object]
 ) -> WithErrors:
     """An object or list from (key, value, required); null if a required member failed."""
@@ -41,8 +41,8 @@ def has_errors(values: Iterable[Any]) -> bool:
     return WithErrors in map(type, values)
 
 
-def errors_in(damaged: WithErrors, path: tuple[Key, ...] = ()) -> Iterator[GraphQLError]:
-    if damaged.error is not None:
-        yield located_error(damaged.error, damaged.nodes, list(path))
-    for key, part in damaged.parts:
+def errors_in(result: WithErrors, path: tuple[Key, ...] = ()) -> Iterator[GraphQLError]:
+    if result.error is not None:
+        yield located_error(result.error, result.nodes, list(path))
+    for key, part in result.parts:
         yield from errors_in(part, (*path, key))

@@ -1,7 +1,7 @@
 """Compiles a selection's fields that are attributes all the way down into one comprehension.
 
-That visits each record once, and lets CPython specialise every read. The comprehension knows no
-errors: it leaves out any row that is not plainly sound, and the caller then takes the long way.
+That visits each record once, and lets CPython specialise every read. The comprehension handles
+no errors: it drops any row with a doubtful value, and the caller then resolves column by column.
 Its source holds names from the schema, and nothing that a client wrote.
 """
 
@@ -16,7 +16,7 @@ from msgspec import Struct
 from gateway.execution.columns import RANGE_TESTS, Column, row_class
 from gateway.execution.plan import Field, Leaf, Selection
 
-# Compiling takes about as long as reading this many rows the long way.
+# Compiling takes about as long as reading this many rows column by column.
 ROWS_BEFORE_COMPILING = 200
 READ = "{parent}.{attribute}"
 
@@ -47,7 +47,7 @@ class _Writer:
         return function
 
     def field(self, field: Field, parent: str) -> tuple[str, str]:
-        """Expressions for its value, and for a test that reads the value and finds it sound."""
+        """Expressions for its value, and for a test that reads the value and checks it."""
         if not field.is_inlined:
             return "None", "True"
         if field.attribute is None:

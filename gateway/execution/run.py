@@ -16,7 +16,7 @@ from gateway.execution import columns, encoding
 from gateway.execution.budget import Budget, TooManyValues
 from gateway.execution.columns import Column, attempt_each
 from gateway.execution.eager import overlap
-from gateway.execution.field_errors import WithErrors, contain, errors_in, has_errors
+from gateway.execution.field_errors import WithErrors, assemble, errors_in, has_errors
 from gateway.execution.inline import inlined
 from gateway.execution.plan import Abstract, Field, Leaf, Many, Selection, Shape
 from gateway.execution.resolution import await_pending, info_for, is_pending, resolve
@@ -34,8 +34,8 @@ class Run:
         self.executor = executor
         self.budget = budget
         self.plain = plain
-        # Until something fails, no column needs to be searched for damage.
-        self.damaged = False
+        # Until something fails, no column needs to be searched for errors.
+        self.has_failed = False
 
     async def query(self, plan: Selection) -> ExecutionResult:
         try:
@@ -53,7 +53,7 @@ class Run:
             values.append(value := await self.write(field))
             if field.shape.required and type(value) is WithErrors and value.value is None:
                 break
-        return await self.result(_damaged_row(plan, values), error_weight=0)
+        return await self.result(_row_with_errors(plan, values), error_weight=0)
 
     async def write(self, field: Field) -> Any:
         """An answer that is too large fails alone: other writes are still made and reported."""
@@ -79,7 +79,7 @@ class Run:
         budget.spend(len(parents) * len(selection.fields))
         may_inline = selection.inlined_below is not None and not self.plain
         if may_inline and (rows := inlined(selection, parents)):
-            return await self.filled(selection, parents, rows)
+            return await self.fill_rows(selection, parents, rows)
         done: list[Column] = []
         unfinished: list[tuple[int, Field, Column | None]] = []
         for field in selection.fields:
@@ -98,29 +98,29 @@ class Run:
             finished = await overlap(jobs) if len(unfinished) > 1 else [await next(jobs)]
             for (index, _, _), column in zip(unfinished, finished, strict=True):
                 done[index] = column
-            if self.damaged and any(map(has_errors, finished)):
-                return await self.damaged_rows(selection, done)
+            if self.has_failed and any(map(has_errors, finished)):
+                return await self.rows_with_errors(selection, done)
         return columns.rows(selection.keys, done, len(parents), plain=self.plain)
 
-    async def filled(self, selection: Selection, parents: Column, rows: list[Any]) -> Column:
+    async def fill_rows(self, selection: Selection, parents: Column, rows: list[Any]) -> Column:
         """Adds the fields that were not inlined."""
         self.budget.spend(len(rows) * (selection.inlined_below or 0))
-        rest = [(at, field) for at, field in enumerate(selection.fields) if not field.is_inlined]
-        if not rest:
+        others = [(at, field) for at, field in enumerate(selection.fields) if not field.is_inlined]
+        if not others:
             return rows
-        jobs = (self.column(field, parents) for _, field in rest)
-        finished = await overlap(jobs) if len(rest) > 1 else [await next(jobs)]
-        for (index, _), column in zip(rest, finished, strict=True):
+        jobs = (self.column(field, parents) for _, field in others)
+        finished = await overlap(jobs) if len(others) > 1 else [await next(jobs)]
+        for (index, _), column in zip(others, finished, strict=True):
             columns.fill(rows, index, column)
-        if self.damaged and any(map(has_errors, finished)):
-            return await self.damaged_rows(selection, columns.columns_of(rows))
+        if self.has_failed and any(map(has_errors, finished)):
+            return await self.rows_with_errors(selection, columns.columns_of(rows))
         return rows
 
-    async def damaged_rows(self, selection: Selection, done: list[Column]) -> Column:
+    async def rows_with_errors(self, selection: Selection, done: list[Column]) -> Column:
         rows = columns.rows(selection.keys, done, len(done[0]), plain=self.plain)
         for index, values in enumerate(zip(*done, strict=True)):
             if has_errors(values):
-                rows[index] = _damaged_row(selection, values)
+                rows[index] = _row_with_errors(selection, values)
                 await self.budget.pause()
         return rows
 
@@ -144,24 +144,24 @@ class Run:
         kinds = set(map(type, values))
         if any(map(is_pending, kinds)):
             return await self.complete(field, shape, await await_pending(values))
-        if gaps := set(filter(_is_gap, kinds)):
-            present = [value for value in values if type(value) not in gaps]
+        if absent := set(filter(_is_null_or_error, kinds)):
+            present = [value for value in values if type(value) not in absent]
             completed = iter(await self.complete(field, shape, present) if present else ())
-            if gaps == {NoneType} and not shape.required:
+            if absent == {NoneType} and not shape.required:
                 return [None if value is None else next(completed) for value in values]
-            fill = partial(self.gap, field, shape)
-            return [fill(value) if type(value) in gaps else next(completed) for value in values]
+            fill = partial(self.null_or_error, field, shape)
+            return [fill(value) if type(value) in absent else next(completed) for value in values]
         if isinstance(shape, Selection):
             return await self.objects(field, shape, values)
         if isinstance(shape, Many):
             if kinds <= _SEQUENCES:
                 return await self.lists(field, shape, values)
-            return await self.complete(field, shape, attempt_each(partial(_listed, field), values))
+            return await self.complete(field, shape, attempt_each(partial(_as_list, field), values))
         if isinstance(shape, Leaf):
             return self.leaves(field, shape, values)
         return await self.abstract(field, shape, values)
 
-    def gap(self, field: Field, shape: Shape, value: object) -> WithErrors | None:
+    def null_or_error(self, field: Field, shape: Shape, value: object) -> WithErrors | None:
         if isinstance(value, Exception):
             return self.fail(field, value)
         if not shape.required:
@@ -170,7 +170,7 @@ class Run:
         return self.fail(field, TypeError(message))
 
     def fail(self, field: Field, error: Exception) -> WithErrors:
-        self.damaged = True
+        self.has_failed = True
         return WithErrors(None, error, field.nodes)
 
     def leaves(self, field: Field, leaf: Leaf, values: Column) -> Column:
@@ -187,7 +187,7 @@ class Run:
         return list(map(coerce, values))
 
     async def lists(self, field: Field, shape: Many, values: Column) -> Column:
-        # Thousands of lists would set off the garbage collector; tuples of rows it soon forgets.
+        # Thousands of lists would trigger the garbage collector, which soon untracks tuples.
         as_lists = self.plain or len(values) == 1
         lengths = list(map(len, values))
         self.budget.spend(total := sum(lengths))
@@ -195,19 +195,19 @@ class Run:
             return [[] for _ in values] if as_lists else [()] * len(values)
         items = await self.complete(field, shape.item, list(chain.from_iterable(values)))
         lists = columns.regroup(list(items) if as_lists else tuple(items), lengths)
-        if not (self.damaged and has_errors(items)):
+        if not (self.has_failed and has_errors(items)):
             return lists
         required = repeat(shape.item.required)
         return [
-            contain(zip(count(), each, required), list) if has_errors(each) else each
+            assemble(zip(count(), each, required), list) if has_errors(each) else each
             for each in lists
         ]
 
     async def objects(self, field: Field, selection: Selection, values: Column) -> Column:
         if selection.type.is_type_of:
             info = info_for(self.executor, field)
-            found = attempt_each(partial(_checked, field, selection, info), values)
-            return await self.sorted_rows(field, values, found)
+            found = attempt_each(partial(_check_type, field, selection, info), values)
+            return await self.rows_by_type(field, values, found)
         if selection.width is None or selection.width < 2 or not columns.has_repeats(values):
             return await self.rows(selection, values)
         objects, spread = columns.distinct(values)
@@ -221,7 +221,7 @@ class Run:
         def selection_of(value: object) -> Selection:
             name = resolve_type(value, info, shape.type)
             found = executor.ensure_valid_runtime_type(name, shape.type, field.details, info, value)
-            return _checked(field, shape.selections[found], info, value)
+            return _check_type(field, shape.selections[found], info, value)
 
         # Federation's union tells its members by their class, so one value can answer for all.
         if shape.type.name == "_Entity":
@@ -232,9 +232,9 @@ class Run:
             found = list(map(by_class.__getitem__, map(type, values)))
         else:
             found = attempt_each(selection_of, values)
-        return await self.sorted_rows(field, values, found)
+        return await self.rows_by_type(field, values, found)
 
-    async def sorted_rows(self, field: Field, values: Column, found: Column) -> Column:
+    async def rows_by_type(self, field: Field, values: Column, found: Column) -> Column:
         """Completes each value by the selection found for it, or fails it with the error."""
         if type(found[0]) is Selection and found.count(found[0]) == len(found):
             return await self.rows(found[0], values)
@@ -251,11 +251,11 @@ class Run:
 
 
 @lru_cache(maxsize=1024)
-def _is_gap(kind: type) -> bool:
+def _is_null_or_error(kind: type) -> bool:
     return issubclass(kind, NoneType | UndefinedType | Exception)
 
 
-def _listed(field: Field, value: Any) -> list[Any]:
+def _as_list(field: Field, value: Any) -> list[Any]:
     if not is_iterable(value):
         raise GraphQLError(
             f"Expected Iterable, but did not find one for field '{field.coordinate}'."
@@ -263,7 +263,7 @@ def _listed(field: Field, value: Any) -> list[Any]:
     return list(value)
 
 
-def _checked(
+def _check_type(
     field: Field, selection: Selection, info: GraphQLResolveInfo[Any], value: object
 ) -> Selection:
     is_type_of = selection.type.is_type_of
@@ -272,7 +272,7 @@ def _checked(
     return selection
 
 
-def _damaged_row(selection: Selection, values: Column) -> WithErrors:
+def _row_with_errors(selection: Selection, values: Column) -> WithErrors:
     keys, required = selection.keys, [field.shape.required for field in selection.fields]
     members = zip(keys, values, required, strict=False)
-    return contain(members, lambda sound: dict(zip(keys, sound, strict=True)))
+    return assemble(members, lambda kept: dict(zip(keys, kept, strict=True)))

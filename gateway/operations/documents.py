@@ -25,9 +25,9 @@ from resolvers.core.errors import BadUserInput
 # A parsed document takes up to 200 bytes a character. The floor bounds the number of entries.
 _CACHED_CHARACTERS = 250_000
 _LEAST_WEIGHT = 250
-# A longer document can take tens of milliseconds, so it is compiled beside the event loop.
+# A longer document can take tens of milliseconds, so it is compiled in a thread.
 _SHORT_DOCUMENT = 1_000
-# Each takes a millisecond, to find the name that was meant.
+# Each validation error takes a millisecond, to suggest the name that was meant.
 _MOST_ERRORS = 20
 
 

@@ -49,13 +49,13 @@ class RequestError(Exception):
 
 def request_error_for(error: Exception, request_id: str) -> RequestError:
     """What a transport sends when anything at all is raised."""
-    refusal = _as_refusal(error, request_id)
-    code = refusal.errors[0]["extensions"]["code"]
+    request_error = _as_request_error(error, request_id)
+    code = request_error.errors[0]["extensions"]["code"]
     access_log.info("refused", extra={"code": code, "request_id": request_id})
-    return refusal
+    return request_error
 
 
-def _as_refusal(error: Exception, request_id: str) -> RequestError:
+def _as_request_error(error: Exception, request_id: str) -> RequestError:
     if isinstance(error, RequestError):
         return error
     if isinstance(error, FleetError):
@@ -69,16 +69,16 @@ def coded(error: GraphQLError, extensions: dict[str, Any], message: str | None =
 
 
 def format_errors(errors: Sequence[GraphQLError], request_id: str) -> list[Formatted]:
-    """For errors raised while executing. One that recurs in thousands of rows is worded once."""
+    """For errors raised while executing. One that recurs in thousands of rows is formatted once."""
     logged: set[type] = set()
-    worded: dict[object, Formatted] = {}
+    by_key: dict[object, Formatted] = {}
     recurring: Counter[str] = Counter()
     formatted = []
     for error in errors:
         key = (error.message, type(error.original_error), *(error.positions or ()))
-        if (first := worded.get(key)) is None or error.path is None:
-            worded[key] = _format(error, request_id, logged)
-            formatted.append(worded[key])
+        if (first := by_key.get(key)) is None or error.path is None:
+            by_key[key] = _format(error, request_id, logged)
+            formatted.append(by_key[key])
         else:
             formatted.append(first | {"path": error.path})
             recurring[first["extensions"]["code"]] += 1

@@ -50,7 +50,7 @@ def _without_wrapping(error: GraphQLError) -> str:
 
 
 class _Arguments(Visitor):
-    """Finds where each value stands, such as `filter.minFreeCpu`."""
+    """Finds each value's argument path, such as `filter.minFreeCpu`."""
 
     def __init__(self) -> None:
         super().__init__()

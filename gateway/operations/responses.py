@@ -21,8 +21,8 @@ def encode_result(result: ExecutionResult, context: Context) -> bytes:
     return encode(response)
 
 
-def encode_request_error(refusal: RequestError) -> bytes:
-    return encode({"errors": refusal.errors})
+def encode_request_error(error: RequestError) -> bytes:
+    return encode({"errors": error.errors})
 
 
 def _describe(source: Source) -> dict[str, object]:

@@ -1,1 +1,1 @@
-"""What one caller may ask for, so that the others do not notice."""
+"""Limits on each request, so that one caller cannot slow the others down."""

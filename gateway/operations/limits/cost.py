@@ -51,14 +51,14 @@ class _Position(NamedTuple):
     objects: int = 1
     # How many rows the enclosing connections hold between them.
     rows: int = 0
-    # The kinds of entity passed on the way down.
-    passed: frozenset[str] = frozenset()
+    # The entity types on the path from the root.
+    ancestors: frozenset[str] = frozenset()
     # Whether one object can appear here many times: after a cycle, or a link such as `cluster`.
     repeating: bool = False
 
 
 class Cost:
-    """Of one validated operation. Worked out once for each combination of sizes in variables."""
+    """The cost of one validated operation, estimated once for each set of sizes in variables."""
 
     def __init__(
         self,
@@ -150,8 +150,8 @@ class Cost:
         if "id" not in getattr(result, "fields", ()):
             return at
         is_link = not is_list and at.objects > 1 and not parent.name.endswith("Edge")
-        repeating = at.repeating or is_link or result.name in at.passed
-        return at._replace(passed=at.passed | {result.name}, repeating=repeating)
+        repeating = at.repeating or is_link or result.name in at.ancestors
+        return at._replace(ancestors=at.ancestors | {result.name}, repeating=repeating)
 
     def _rows(self, node: FieldNode, field: GraphQLField, at: _Position) -> int:
         first = self._argument_size(node, "first")
@@ -159,7 +159,7 @@ class Cost:
         page = DEFAULT_PAGE if first is None else first if first <= LARGEST_PAGE else 0
         connection: Any = get_named_type(field.type)
         item = get_named_type(connection.fields["items"].type)
-        if at.repeating or item.name in at.passed:
+        if at.repeating or item.name in at.ancestors:
             return at.objects * page
         # The nodes of all pools, or of all groups, are together about one fleet.
         return min(at.objects * page, LARGEST_PAGE)
@@ -202,7 +202,7 @@ def _list_length(field: GraphQLField, coordinate: str) -> int:
 
 
 def _size(value: object) -> int:
-    """Of a variable as it was sent. What is no valid size fails later, when it is coerced."""
+    """The size that a raw variable asks for. An invalid one fails later, when it is coerced."""
     if isinstance(value, list):
         return len(value)
     # JSON's 5000.0 is a valid Int.

@@ -59,7 +59,7 @@ class _Walk:
     def __init__(self, fragments: dict[str, FragmentDefinitionNode], limits: Limits) -> None:
         self._fragments = fragments
         self._limits = limits
-        self._seen: Counter[_Path] = Counter()
+        self._occurrences: Counter[_Path] = Counter()
         self._fields = self._aliases = self._repeats = 0
         self.expanded: set[int] = set()
 
@@ -102,8 +102,8 @@ class _Walk:
         if place is None:
             return
         # Validation compares each selection with every earlier one in the same place.
-        self._repeats += self._seen[place]
-        self._seen[place] += 1
+        self._repeats += self._occurrences[place]
+        self._occurrences[place] += 1
         if self._repeats > limits.repeats:
             raise over_limit(
                 "The document has more than {} pairs of repeated selections",
