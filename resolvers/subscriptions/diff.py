@@ -1,4 +1,4 @@
-"""What a subscription's selection shows at one moment, and how that differs from an earlier one."""
+"""Evaluates a subscription's selection, and works out what each subscriber has yet to be sent."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cached_property
@@ -17,9 +17,9 @@ Topic = Callable[[Context], Awaitable[object]]
 # Runs the subscriber's selection on an event. Raises if no data is left.
 Render = Callable[[Context, object], Awaitable[Rendered]]
 
-# A subscriber who has missed more changes than this starts afresh.
+# A subscriber who has missed more changes than this gets a reset.
 MOST_MISSED = 16
-_SOME_ID = "?"
+_PLACEHOLDER_ID = "?"
 
 _id = attrgetter("id")
 
@@ -34,106 +34,117 @@ class Difference(Struct, frozen=True):
 
 
 class Delivered(Struct, frozen=True, eq=False):
-    """What a subscriber holds, as fingerprints. Those who are up to date share one."""
+    """What a subscriber has been sent, as fingerprints. Those who are up to date share one."""
 
-    # Counts the moments that differed from the one before.
-    number: int
+    # Counts the evaluations that differed from the one before.
+    version: int
     # By record id.
     rows: Mapping[str, int]
-    # Of whatever is not a row.
-    rest: int
+    # Of the fields other than the rows.
+    envelope: int
 
 
 class Update(Struct, frozen=True, eq=False):
-    seen: Delivered
+    """What to send a subscriber, and what it has afterwards."""
+
+    delivered: Delivered
     # None when the subscriber would see nothing new.
     event: object | None
 
 
-class _Rest(NamedTuple):
-    """What an event shows apart from its rows."""
+class _Envelope(NamedTuple):
+    """An event's fields other than its rows. For a report, that is all of them."""
 
     fingerprint: int
-    shows_removed: bool = False
-    # It names no source, so nothing in it can change.
+    selects_removed: bool = False
+    # It names no degraded source, so nothing in it can change.
     is_constant: bool = False
 
 
 class _Rendering(NamedTuple):
-    # The event of a reset.
-    whole: object
+    reset_event: object
     rows: Mapping[str, int]
-    rest: _Rest
+    envelope: _Envelope
     unknown: UnknownIds = UnknownIds()
-    shows_changed: bool = False
+    selects_changed: bool = False
 
 
 class Evaluation:
-    def __init__(self, context: Context, look: _Rendering, previous: "Evaluation | None") -> None:
+    """One run of a selection."""
+
+    def __init__(
+        self, context: Context, rendering: _Rendering, previous: "Evaluation | None"
+    ) -> None:
         # Events are rendered in it, so that they show what was compared.
         self.context = context
-        self.look = look
-        self._steps: dict[Delivered, Update] = {}
-        if previous and previous.look[1:] == look[1:]:
-            self.seen: Delivered = previous.seen
+        self.rendering = rendering
+        self._updates: dict[Delivered, Update] = {}
+        # What an up-to-date subscriber has: the same object for as long as nothing changes.
+        self.current: Delivered
+        if previous and previous.rendering[1:] == rendering[1:]:
+            self.current = previous.current
         else:
-            number = previous.seen.number + 1 if previous else 1
-            self.seen = Delivered(number, look.rows, look.rest.fingerprint)
+            version = previous.current.version + 1 if previous else 1
+            self.current = Delivered(version, rendering.rows, rendering.envelope.fingerprint)
 
-    def update_from(self, seen: Delivered | None) -> Update:
-        """Brings a subscriber up to date. Those who hold the same get the same step."""
-        if seen is None:
+    def update_from(self, delivered: Delivered | None) -> Update:
+        """Brings a subscriber up to date. Those who were sent the same share one update."""
+        if delivered is None:
             return self._reset
-        if seen not in self._steps:
-            self._steps[seen] = self._step(seen)
-        return self._steps[seen]
+        if delivered not in self._updates:
+            self._updates[delivered] = self._diff(delivered)
+        return self._updates[delivered]
 
     @cached_property
     def _reset(self) -> Update:
-        return Update(self.seen, self.look.whole)
+        return Update(self.current, self.rendering.reset_event)
 
-    def _step(self, seen: Delivered) -> Update:
-        look, held, rest = self.look, seen.rows, self.seen.rest
-        if not isinstance(look.whole, Difference):
-            return self._reset if seen.rest != rest else Update(self.seen, None)
-        changed = [each for each in look.whole.changed if held.get(each.id) != look.rows[each.id]]
-        missing = held.keys() - look.rows.keys()
-        kept = {key: held[key] for key in missing if look.unknown.covers(key)}
+    def _diff(self, old: Delivered) -> Update:
+        new, current, full = self.rendering, self.current, self.rendering.reset_event
+        same_envelope = old.envelope == current.envelope
+        if not isinstance(full, Difference):
+            return Update(current, None) if same_envelope else self._reset
+        changed = [each for each in full.changed if old.rows.get(each.id) != new.rows[each.id]]
+        missing = old.rows.keys() - new.rows.keys()
+        kept = {key: old.rows[key] for key in missing if new.unknown.covers(key)}
         removed = sorted(missing - kept.keys())
-        is_news = (changed and look.shows_changed) or (removed and look.rest.shows_removed)
-        now = Delivered(self.seen.number, {**look.rows, **kept}, rest) if kept else self.seen
-        if not is_news and seen.rest == rest:
-            return Update(now, None)
-        missed = self.seen.number - seen.number - 1
-        if missed > MOST_MISSED or (missed > 0 and 2 * len(changed) > len(look.rows)):
+        is_visible = (changed and new.selects_changed) or (removed and new.envelope.selects_removed)
+        if kept:
+            current = Delivered(current.version, {**new.rows, **kept}, current.envelope)
+        if same_envelope and not is_visible:
+            return Update(current, None)
+        missed = current.version - old.version - 1
+        if missed > MOST_MISSED or (missed > 0 and 2 * len(changed) > len(new.rows)):
             return self._reset
-        return Update(now, Difference(False, changed, removed, look.whole.degraded_sources))
+        return Update(current, Difference(False, changed, removed, full.degraded_sources))
 
 
-async def observe(
+async def evaluate(
     context: Context, topic: Topic, render: Render, previous: Evaluation | None
 ) -> Evaluation:
     found = await topic(context)
     if isinstance(found, RecordList):
-        look = await _look_at(found, context, render, previous.look if previous else None)
+        before = previous.rendering if previous else None
+        rendering = await _render_list(found, context, render, before)
     else:
-        look = _Rendering(found, {}, _Rest((await render(context, found)).fingerprint()))
-    return Evaluation(context, look, previous)
+        rendering = _Rendering(found, {}, _Envelope((await render(context, found)).fingerprint()))
+    return Evaluation(context, rendering, previous)
 
 
-async def _look_at(
+async def _render_list(
     listing: RecordList, context: Context, render: Render, before: _Rendering | None
 ) -> _Rendering:
-    """Renders events made for the purpose, so aliases, fragments and directives need no code."""
+    """Renders synthetic events, so that aliases, fragments and directives need no code here."""
     records = listing.records
     rows = await render(context, Difference(changed=records))
-    prints = dict(zip(map(_id, records), rows.row_fingerprints(len(records)), strict=True))
+    by_id = dict(zip(map(_id, records), rows.row_fingerprints(len(records)), strict=True))
     # Known only now, since the selection's joins use sources too.
     degraded = context.degraded_sources
-    if before and before.rest.is_constant and not degraded:
-        rest = before.rest
+    if before and before.envelope.is_constant and not degraded:
+        envelope = before.envelope
     else:
-        shown = await render(context, Difference(removed_ids=[_SOME_ID], degraded_sources=degraded))
-        rest = _Rest(shown.fingerprint(), [_SOME_ID] in shown.lists(), is_constant=not degraded)
-    whole = Difference(True, records, (), degraded)
-    return _Rendering(whole, prints, rest, listing.unknown, shows_changed=bool(rows.lists()))
+        removed = [_PLACEHOLDER_ID]
+        shown = await render(context, Difference(removed_ids=removed, degraded_sources=degraded))
+        envelope = _Envelope(shown.fingerprint(), removed in shown.lists(), not degraded)
+    reset = Difference(True, records, (), degraded)
+    return _Rendering(reset, by_id, envelope, listing.unknown, selects_changed=bool(rows.lists()))

@@ -13,10 +13,10 @@ class Rendered(NamedTuple):
 
     event: Any
     # The path of each error, from the event down. Null with an error is not the same as null.
-    failures: Sequence[tuple[str | int, ...]]
+    error_paths: Sequence[tuple[str | int, ...]]
 
     def fingerprint(self) -> int:
-        return hash((_encode(self.event), frozenset(self.failures)))
+        return hash((_encode(self.event), frozenset(self.error_paths)))
 
     def lists(self) -> list[list[Any]]:
         """The event's own lists that are not empty, under whatever alias."""
@@ -29,7 +29,7 @@ class Rendered(NamedTuple):
         if not (lists := self.lists()):
             return [0] * count
         rows = lists[0] if len(lists) == 1 else zip(*lists, strict=True)
-        prints = list(map(hash, map(_encode, rows)))
-        for key, index, *below in self.failures:
-            prints[int(index)] ^= hash((key, *below))
-        return prints
+        hashes = list(map(hash, map(_encode, rows)))
+        for key, index, *below in self.error_paths:
+            hashes[int(index)] ^= hash((key, *below))
+        return hashes

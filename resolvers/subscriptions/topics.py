@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from resolvers.model.node_filter import NodeFilter
 from resolvers.model.source import Source
-from resolvers.queries import pools as pool_reads
-from resolvers.queries import reservations as reservation_reads
+from resolvers.queries import pools as pool_queries
+from resolvers.queries import reservations as reservation_queries
 from resolvers.queries.memberships import group_by_node
 from resolvers.queries.nodes import flatten
 from resolvers.queries.selection import NodeSelection
@@ -38,14 +38,14 @@ async def nodes(context: Context, filter: NodeFilter | None = None) -> RecordLis
     return _listing(found, selection.degraded(), undecided)
 
 
-async def pools(context: Context, filter: pool_reads.NameFilter | None = None) -> RecordList:
-    return _listing(*await pool_reads.matching(context, filter))
+async def pools(context: Context, filter: pool_queries.NameFilter | None = None) -> RecordList:
+    return _listing(*await pool_queries.matching(context, filter))
 
 
 async def reservations(
-    context: Context, filter: reservation_reads.ReservationFilter | None = None
+    context: Context, filter: reservation_queries.ReservationFilter | None = None
 ) -> RecordList:
-    return _listing(*await reservation_reads.matching(context, filter))
+    return _listing(*await reservation_queries.matching(context, filter))
 
 
 def _listing(
@@ -57,10 +57,10 @@ def _listing(
 
 
 async def _undecided(context: Context, cluster: Cluster, wanted: NodeFilter) -> list[str]:
-    """The nodes of a readable cluster of which the filter asks something that is unknown."""
+    """The nodes of a readable cluster that the filter cannot decide, for lack of data."""
     known, ids = context.nodes(cluster) or {}, []
-    room = (wanted.min_free_whole_gpus, wanted.min_free_cpu, wanted.min_free_memory)
-    if any(least is not None for least in room):
+    minimums = (wanted.min_free_whole_gpus, wanted.min_free_cpu, wanted.min_free_memory)
+    if any(least is not None for least in minimums):
         ids += [node.id for node in known.values() if node.capacity.free is None]
     if wanted.node_groups is not None:
         groups = await group_by_node(context, cluster) or {}

@@ -12,7 +12,7 @@ from graphql import DocumentNode, ExecutionResult, GraphQLResolveInfo
 from graphql.execution import Executor, VariableValues
 
 from resolvers.runtime.context import Context
-from resolvers.subscriptions.diff import Topic, observe
+from resolvers.subscriptions.diff import Topic, evaluate
 from resolvers.subscriptions.fingerprints import Rendered
 from resolvers.subscriptions.throttle import CpuUsage, Throttle
 from schema.core.cost import DEFAULT_WEIGHT, CostWeight
@@ -30,18 +30,18 @@ class Watch:
     async def __aiter__(self) -> AsyncGenerator[object, None]:
         given: Context = self._info.context
         render = partial(_render, graphql_info(self._info))
-        moment = seen = None
+        evaluation = delivered = None
         with closing(Throttle(given.fleet, CpuUsage())) as throttle:
             while True:
                 context = Context(given.fleet, given.caller, given.request_id)
-                with throttle.working():
-                    moment = await observe(context, self.topic, render, moment)
-                step = moment.update_from(seen)
-                seen = step.seen
-                if step.event is not None:
-                    _take_over(given, context)
-                    yield step.event
-                await throttle.rest()
+                with throttle.measuring():
+                    evaluation = await evaluate(context, self.topic, render, evaluation)
+                update = evaluation.update_from(delivered)
+                delivered = update.delivered
+                if update.event is not None:
+                    _overwrite(given, context)
+                    yield update.event
+                await throttle.wait()
 
 
 def watch(
@@ -60,8 +60,8 @@ def watch(
     return field(description, weight, resolver=subscribe, is_subscription=True)
 
 
-def shown_in(result: ExecutionResult) -> Rendered:
-    """Of a result that has data."""
+def rendered_event(result: ExecutionResult) -> Rendered:
+    """The one root field of a result, which must have data."""
     assert result.data is not None
     (event,) = result.data.values()
     return Rendered(event, [tuple(error.path or ())[1:] for error in result.errors or ()])
@@ -78,10 +78,10 @@ async def _render(info: GraphQLResolveInfo[Any], context: Context, event: object
     result: ExecutionResult = await running if isawaitable(running) else running
     if result.data is None and result.errors:
         raise result.errors[-1]
-    return shown_in(result)
+    return rendered_event(result)
 
 
-def _take_over(context: Context, fresh: Context) -> None:
-    """graphql-core gives every event the context of the first."""
+def _overwrite(context: Context, fresh: Context) -> None:
+    """In place, since graphql-core gives every event the context of the first."""
     for name in Context.__slots__:
         setattr(context, name, getattr(fresh, name))

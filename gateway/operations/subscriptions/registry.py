@@ -1,4 +1,4 @@
-"""Finds the feed for a subscription: all who share document, variables and scope get the same."""
+"""The open subscriptions. Those with the same document, variables and scope share their runs."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Hashable
 from contextlib import aclosing
@@ -15,7 +15,7 @@ from gateway.operations.errors import RequestError, format_errors
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.request import Requester
 from gateway.operations.responses import encode_result
-from gateway.operations.subscriptions.shared import SharedSubscription, Subject
+from gateway.operations.subscriptions.shared import SharedSubscription, SubscriptionSpec
 from resolvers.core.caller import Caller, Grant, Role
 from resolvers.subscriptions.throttle import CpuUsage
 from schema.core.subscriptions import Watch
@@ -24,8 +24,8 @@ from schema.core.subscriptions import Watch
 class Subscriptions:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._feeds: dict[Hashable, SharedSubscription] = {}
-        self._workload = CpuUsage()
+        self._shared: dict[Hashable, SharedSubscription] = {}
+        self._cpu_usage = CpuUsage()
 
     async def events(
         self, operation: Operation, variables: dict[str, Any], by: Requester
@@ -33,9 +33,11 @@ class Subscriptions:
         """Makes an event only when the last has been taken, so a slow client builds no backlog."""
         stream = await self._stream(operation, variables, by)
         if isinstance(stream, Watch):
-            events = self._shared(Subject(operation, variables, stream.topic, _viewer(by.caller)))
+            events = self._shared_events(
+                SubscriptionSpec(operation, variables, stream.topic, _viewer(by.caller))
+            )
         else:
-            events = self._unshared(stream, operation, variables, by)
+            events = self._unshared_events(stream, operation, variables, by)
         async with aclosing(events):
             async for event in events:
                 yield event
@@ -55,24 +57,24 @@ class Subscriptions:
             raise RequestError(format_errors(stream.errors or [], by.request_id))
         return stream
 
-    async def _shared(self, subject: Subject) -> AsyncGenerator[bytes, None]:
-        key = _key(subject)
-        feed = self._feeds.get(key)
-        if feed is None or feed.failure:
-            feed = self._feeds[key] = SharedSubscription(self._engine, subject, self._workload)
-        feed.subscribers += 1
+    async def _shared_events(self, spec: SubscriptionSpec) -> AsyncGenerator[bytes, None]:
+        key = _key(spec)
+        shared = self._shared.get(key)
+        if shared is None or shared.failure:
+            shared = self._shared[key] = SharedSubscription(self._engine, spec, self._cpu_usage)
+        shared.subscribers += 1
         try:
-            async with aclosing(feed.events()) as events:
+            async with aclosing(shared.events()) as events:
                 async for event in events:
                     yield event
         finally:
-            feed.subscribers -= 1
-            if not feed.subscribers:
-                feed.close()
-                if self._feeds.get(key) is feed:
-                    del self._feeds[key]
+            shared.subscribers -= 1
+            if not shared.subscribers:
+                shared.close()
+                if self._shared.get(key) is shared:
+                    del self._shared[key]
 
-    async def _unshared(
+    async def _unshared_events(
         self, stream: Any, operation: Operation, variables: dict[str, Any], by: Requester
     ) -> AsyncGenerator[bytes, None]:
         """For the ordinary generators of a schema that was given to `create_app`."""
@@ -85,15 +87,15 @@ class Subscriptions:
 
 
 def _viewer(caller: Caller) -> Caller:
-    """Sees what the caller sees. Neither a name nor a role changes what is read."""
+    """A viewer with the caller's scope. Neither a name nor a role changes what is read."""
     scopes = [grant.scopes for grant in caller.grants]
     union = None if None in scopes else frozenset().union(*filter(None, scopes))
     return Caller("subscribers", (Grant(Role.VIEWER, union),))
 
 
-def _key(subject: Subject) -> Hashable:
-    operation, location = subject.operation, subject.operation.document.loc
+def _key(spec: SubscriptionSpec) -> Hashable:
+    operation, location = spec.operation, spec.operation.document.loc
     # By its text, since a document can drop out of the cache and be parsed again.
     text = location.source.body if location else id(operation.document)
-    variables = msgspec.json.encode(subject.variables, order="sorted")
-    return text, operation.name, variables, subject.caller.grants
+    variables = msgspec.json.encode(spec.variables, order="sorted")
+    return text, operation.name, variables, spec.caller.grants

@@ -15,10 +15,10 @@ from gateway.telemetry.logs import begin_request
 from resolvers.core.caller import Caller
 from resolvers.core.changes import Changes
 from resolvers.runtime.context import Context
-from resolvers.subscriptions.diff import Delivered, Evaluation, Topic, Update, observe
+from resolvers.subscriptions.diff import Delivered, Evaluation, Topic, Update, evaluate
 from resolvers.subscriptions.fingerprints import Rendered
 from resolvers.subscriptions.throttle import CpuUsage, Throttle
-from schema.core.subscriptions import shown_in
+from schema.core.subscriptions import rendered_event
 
 _runs = Counter(
     "fleetgraph_subscription_runs",
@@ -26,7 +26,9 @@ _runs = Counter(
 )
 
 
-class Subject(NamedTuple):
+class SubscriptionSpec(NamedTuple):
+    """What subscribers must have in common to share a run."""
+
     operation: Operation
     variables: dict[str, Any]
     topic: Topic
@@ -34,24 +36,24 @@ class Subject(NamedTuple):
 
 
 class SharedSubscription:
-    """Keeps only the latest moment, so a subscriber who does not read costs no backlog."""
+    """Keeps only the latest evaluation, so a subscriber who does not read costs no backlog."""
 
-    def __init__(self, engine: Engine, subject: Subject, workload: CpuUsage) -> None:
+    def __init__(self, engine: Engine, spec: SubscriptionSpec, usage: CpuUsage) -> None:
         self.subscribers = 0
         self.failure: list[Formatted] | None = None
-        self._engine, self._subject = engine, subject
-        self._throttle = Throttle(engine.fleet, workload)
-        self._news = Changes()
-        self._moment: Evaluation | None = None
+        self._engine, self._spec = engine, spec
+        self._throttle = Throttle(engine.fleet, usage)
+        self._changes = Changes()
+        self._evaluation: Evaluation | None = None
         self._responses: dict[Update, asyncio.Task[bytes | None]] = {}
         self._task = engine.fleet.spawn(self._follow())
 
     async def events(self) -> AsyncGenerator[bytes, None]:
-        version, seen = 0, None
+        version, delivered = 0, None
         while True:
-            await self._news.wait(version)
-            version = self._news.version
-            seen, response = await self._catch_up(seen)
+            await self._changes.wait(version)
+            version = self._changes.version
+            delivered, response = await self._catch_up(delivered)
             if response is not None:
                 yield response
 
@@ -62,53 +64,53 @@ class SharedSubscription:
     async def _follow(self) -> None:
         while self.failure is None:
             await self._run()
-            await self._throttle.rest()
+            await self._throttle.wait()
 
     async def _run(self) -> None:
         _runs.inc()
-        context = Context(self._engine.fleet, self._subject.caller, begin_request())
-        previous = self._moment
+        context = Context(self._engine.fleet, self._spec.caller, begin_request())
+        previous = self._evaluation
         try:
-            with self._throttle.working():
-                self._moment = await observe(context, self._subject.topic, self._render, previous)
+            with self._throttle.measuring():
+                self._evaluation = await evaluate(context, self._spec.topic, self._render, previous)
         except Exception as error:
             return self._fail(error, context)
         self._responses = {}
-        if previous is None or previous.seen is not self._moment.seen:
-            self._news.notify()
+        if previous is None or previous.current is not self._evaluation.current:
+            self._changes.notify()
         return None
 
-    async def _catch_up(self, seen: Delivered | None) -> tuple[Delivered | None, bytes | None]:
+    async def _catch_up(self, delivered: Delivered | None) -> tuple[Delivered | None, bytes | None]:
         response = None
-        if self._moment and not self.failure:
-            step = self._moment.update_from(seen)
-            seen = step.seen
-            if step.event is not None:
-                response = await asyncio.shield(self._response(step, self._moment.context))
+        if self._evaluation and not self.failure:
+            update = self._evaluation.update_from(delivered)
+            delivered = update.delivered
+            if update.event is not None:
+                response = await asyncio.shield(self._response(update, self._evaluation.context))
         if self.failure:
             raise RequestError(self.failure)
-        return seen, response
+        return delivered, response
 
-    def _response(self, step: Update, context: Context) -> asyncio.Task[bytes | None]:
-        """In a task of its own, so that a subscriber who leaves takes nothing from the others."""
-        if step not in self._responses:
-            self._responses[step] = asyncio.create_task(self._encode(step.event, context))
-        return self._responses[step]
+    def _response(self, update: Update, context: Context) -> asyncio.Task[bytes | None]:
+        """In a task of its own, so that a subscriber who leaves does not cancel it for the others."""
+        if update not in self._responses:
+            self._responses[update] = asyncio.create_task(self._encode(update.event, context))
+        return self._responses[update]
 
     async def _encode(self, event: object, context: Context) -> bytes | None:
         begin_request(context.request_id)
         try:
-            with self._throttle.working():
+            with self._throttle.measuring():
                 return encode_result(await self._execute(context, event), context)
         except Exception as error:
             self._fail(error, context)
             return None
 
     async def _render(self, context: Context, event: object) -> Rendered:
-        return shown_in(await self._execute(context, event))
+        return rendered_event(await self._execute(context, event))
 
     async def _execute(self, context: Context, event: object) -> ExecutionResult:
-        running = self._engine.run(self._subject.operation, self._subject.variables, context, event)
+        running = self._engine.run(self._spec.operation, self._spec.variables, context, event)
         result = running if isinstance(running, ExecutionResult) else await running
         if result.data is None:
             raise RequestError(format_errors(result.errors or [], context.request_id))
@@ -121,4 +123,4 @@ class SharedSubscription:
         else:
             wrapped = GraphQLError(str(error), original_error=error)
             self.failure = format_errors([wrapped], context.request_id)
-        self._news.notify()
+        self._changes.notify()

@@ -59,7 +59,7 @@ async def test_aliases_fragments_and_directives_count_as_selected(fleet):
         assert await nodes.event() == {"__typename": "NodeChanges", **expected}
 
 
-async def test_a_removal_is_no_event_for_one_who_does_not_select_removals(fleet):
+async def test_a_removal_is_no_event_unless_removals_are_selected(fleet):
     async with subscribed(fleet.gateway, "subscription { nodeChanges { changed { name } } }") as s:
         await s.event()
         fleet.prod.delete("nodes", "a")
@@ -68,7 +68,7 @@ async def test_a_removal_is_no_event_for_one_who_does_not_select_removals(fleet)
         assert await s.event() == {"changed": [{"name": "d"}]}
 
 
-async def test_an_addition_is_no_event_for_one_who_selects_only_removals(fleet):
+async def test_an_addition_is_no_event_if_only_removals_are_selected(fleet):
     count = "{ capacity { nodeCount } }"
     async with subscribed(fleet.gateway, "subscription { nodeChanges { removedIds } }") as s:
         await s.event()

@@ -71,7 +71,7 @@ async def test_pools_and_the_nodes_filtered_by_them_are_kept_while_the_backend_i
     assert all_of(events, "removedIds") == all_of(events, "changed") == []
 
 
-async def test_a_node_whose_free_room_is_unknown_does_not_leave_a_filter(fleet):
+async def test_a_node_whose_free_capacity_is_unknown_does_not_leave_a_filter(fleet):
     query = f"subscription {{ nodeChanges(filter: {{minFreeWholeGpus: 8}}) {EVENT} }}"
     async with subscribed(fleet.gateway, query) as nodes:
         assert (await nodes.event())["changed"] == [{"name": "a"}, {"name": "c"}]

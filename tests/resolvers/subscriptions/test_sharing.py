@@ -16,8 +16,7 @@ from gateway.operations.subscriptions import Subscriptions
 from gateway.settings import Settings
 from resolvers.core.caller import Caller, Grant, Role
 from resolvers.core.changes import Changes
-from resolvers.subscriptions import throttle as throttle
-from resolvers.subscriptions import topics
+from resolvers.subscriptions import throttle, topics
 from resolvers.subscriptions.diff import MOST_MISSED
 from tests.support.gateway import eventually
 from tests.support.live import gpu_node, looked_again, runs, shared_schema, small_fleet, subscribed
@@ -95,61 +94,61 @@ async def test_a_polled_source_is_polled_only_while_someone_listens_and_once_for
 
 @pytest.fixture
 async def events(fleet):
-    """Two subscribers of one feed, with no socket's buffers between them and the test."""
+    """Two subscribers of one shared run, with no socket's buffers between them and the test."""
     settings, schema = Settings(), shared_schema()
     live = Subscriptions(Engine(schema, fleet.gateway.fleet, settings))
     query = "subscription { nodeChanges { reset changed { name schedulable } removedIds } }"
     operation = await Documents(schema._schema, settings.limits, "").operation(query, None)
     by = Requester(Caller("me", (Grant(Role.VIEWER),)), "request", "", {})
     async with (
-        aclosing(live.events(operation, {}, by)) as keen,
+        aclosing(live.events(operation, {}, by)) as fast,
         aclosing(live.events(operation, {}, by)) as slow,
     ):
-        assert await anext(keen) is await anext(slow)
-        yield keen, slow
+        assert await anext(fast) is await anext(slow)
+        yield fast, slow
 
 
 async def take(events):
     return json.loads(await anext(events))["data"]["nodeChanges"]
 
 
-async def test_one_who_is_a_little_late_gets_what_it_missed_as_one_event(fleet, events):
-    keen, slow = events
+async def test_a_subscriber_that_is_a_little_late_gets_what_it_missed_as_one_event(fleet, events):
+    fast, slow = events
     for cordoned in (True, False):
         fleet.prod.put(gpu_node("a", unschedulable=cordoned))
-        await take(keen)
+        await take(fast)
     fleet.prod.put(gpu_node("b", unschedulable=True))
-    await take(keen)
+    await take(fast)
     fleet.prod.delete("nodes", "c")
-    await take(keen)
+    await take(fast)
     changed = [{"name": "b", "schedulable": False}]
     assert await take(slow) == {"reset": False, "changed": changed, "removedIds": ["node:prod/c"]}
 
 
-async def test_one_who_falls_behind_gets_one_reset_and_holds_nobody_up(fleet, events):
-    keen, slow = events
+async def test_a_subscriber_that_falls_behind_gets_one_reset_and_holds_nobody_up(fleet, events):
+    fast, slow = events
     for number in range(MOST_MISSED + 2):
         fleet.prod.put(objects.node("d")) if number % 2 == 0 else fleet.prod.delete("nodes", "d")
-        assert not (await take(keen))["reset"]
+        assert not (await take(fast))["reset"]
     fleet.prod.delete("nodes", "c")
-    await take(keen)
+    await take(fast)
     caught_up = await take(slow)
     assert (caught_up["reset"], names(caught_up)) == (True, ["x", "a", "b"])
     fleet.prod.put(gpu_node("e"))
-    assert await anext(slow) is await anext(keen)
+    assert await anext(slow) is await anext(fast)
 
 
 @pytest.mark.parametrize(
-    ("costs", "rests"),
+    ("costs", "waits"),
     [
         ([0.04], [0.16]),  # a fifth of the core
         ([0.04] * 2, [0.36] * 2),  # between them
         ([0.04] * 5, [0.56] * 5),  # more, to be in time
         ([0.001] * 500, [0.999] * 500),  # but never over half
-        ([0.01, 2.0], [0.09, 2.02]),  # and a cheap one does not wait for a dear one
+        ([0.01, 2.0], [0.09, 2.02]),  # and a cheap one does not wait for an expensive one
     ],
 )
-async def test_selections_rest_by_their_cost(costs, rests, monkeypatch):
+async def test_selections_are_throttled_by_their_cost(costs, waits, monkeypatch):
     now, slept, changes = [0.0], [], Changes()
     fleet = SimpleNamespace(changes=changes, settings=Settings())
 
@@ -159,18 +158,18 @@ async def test_selections_rest_by_their_cost(costs, rests, monkeypatch):
 
     monkeypatch.setattr(throttle, "time", SimpleNamespace(thread_time=lambda: now[0]))
     monkeypatch.setattr(throttle, "asyncio", SimpleNamespace(sleep=sleep))
-    workload = throttle.Workload()
-    paces = [throttle.Pace(fleet, workload) for _ in costs]
-    for each, cost in list(zip(paces, costs, strict=True)) * 3:
-        with each.working():
+    usage = throttle.CpuUsage()
+    throttles = [throttle.Throttle(fleet, usage) for _ in costs]
+    for each, cost in list(zip(throttles, costs, strict=True)) * 3:
+        with each.measuring():
             now[0] += cost
-        await each.rest()
-    assert slept[-len(costs) :] == pytest.approx(rests)
+        await each.wait()
+    assert slept[-len(costs) :] == pytest.approx(waits)
 
 
 def test_selections_that_run_at_once_are_each_charged_their_part(monkeypatch):
     clock = iter([10.0, 11.0, 15.0, 16.0])
     monkeypatch.setattr(throttle, "time", SimpleNamespace(thread_time=clock.__next__))
-    workload = throttle.Workload()
-    first, second = workload.meter(+1), workload.meter(+1)
-    assert (workload.meter(-1) - first, workload.meter(-1) - second) == (3.0, 3.0)
+    usage = throttle.CpuUsage()
+    first, second = usage.meter(+1), usage.meter(+1)
+    assert (usage.meter(-1) - first, usage.meter(-1) - second) == (3.0, 3.0)
