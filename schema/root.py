@@ -10,11 +10,7 @@ from schema.core.entities import entity_queries, type_resolver
 from schema.core.naming import PrefixedNames
 from schema.core.scalars import SCALARS
 from schema.core.strawberry_internals import graphql_schema
-from schema.mutations import bacalhau as bacalhau_writes
-from schema.mutations import node as node_writes
-from schema.mutations import node_group as node_group_writes
-from schema.mutations import pool as pool_writes
-from schema.mutations import reservation as reservation_writes
+from schema.mutations import MUTATIONS
 from schema.types import (
     bacalhau,
     cluster,
@@ -31,7 +27,7 @@ from schema.types import (
     subscription,
 )
 
-_READS = (
+_QUERY_MODULES = (
     cluster,
     node,
     pod,
@@ -45,19 +41,17 @@ _READS = (
     finding,
     source,
 )
-_WRITES = (pool_writes, reservation_writes, node_writes, node_group_writes, bacalhau_writes)
 
 
 def build_schema(
     *, prefix: str = "", executor_class: type[Executor[Any]] | None = None
 ) -> strawberry.federation.Schema:
     """An ordinary Strawberry schema, whose context is a `resolvers.runtime.context.Context`."""
-    queries = [module.Queries for module in _READS]
-    mutations = [module.Mutations for module in _WRITES if module.Mutations]
-    names = PrefixedNames(prefix, {*queries, *mutations, subscription.Subscription})
+    queries = [module.Queries for module in _QUERY_MODULES]
+    names = PrefixedNames(prefix, {*queries, *MUTATIONS, subscription.Subscription})
     schema = strawberry.federation.Schema(
         query=_merged("Query", "Reads the fleet.", [*queries, entity_queries(prefix)]),
-        mutation=_merged("Mutation", "Changes the fleet, where `writes` is on.", mutations),
+        mutation=_merged("Mutation", "Changes the fleet, where `writes` is on.", MUTATIONS),
         subscription=subscription.Subscription,
         config=StrawberryConfig(name_converter=names, scalar_map=names.scalars(SCALARS)),
         execution_context_class=executor_class,

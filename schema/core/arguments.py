@@ -1,4 +1,4 @@
-"""A mutation's arguments as the schema spells them, for the audit log and for idempotency."""
+"""A mutation's arguments in their GraphQL form, for the audit log and for idempotency."""
 
 from collections.abc import Mapping
 from enum import Enum
@@ -11,20 +11,20 @@ from schema.core.strawberry_internals import python_name_and_default
 _Declared = Mapping[str, GraphQLArgument | GraphQLInputField]
 
 
-def spelled(declared: _Declared, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Nulls and defaults are left out, so that a release which adds a field spells the same."""
+def serialize_arguments(declared: _Declared, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Nulls and defaults are left out, so that a release which adds a field gives the same."""
     found = {}
     for name, field in declared.items():
         python_name, default = python_name_and_default(field)
         value = given.get(python_name)
         if value is not None and value != default:
-            found[name] = _spell(get_named_type(field.type), value)
+            found[name] = _serialize(get_named_type(field.type), value)
     return found
 
 
-def _spell(kind: Any, value: Any) -> Any:
+def _serialize(kind: Any, value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_spell(kind, each) for each in value]
+        return [_serialize(kind, each) for each in value]
     if is_input_object_type(kind):
-        return spelled(kind.fields, vars(value))
+        return serialize_arguments(kind.fields, vars(value))
     return value.name if isinstance(value, Enum) else kind.serialize(value)

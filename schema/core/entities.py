@@ -45,19 +45,19 @@ def entity_queries(prefix: str) -> type:
     finders = {prefix + each.declared.__name__: each.find for each in ENTITIES}
 
     async def answer(context: Context, representations: list[Any]) -> list[Any]:
-        if alike := _of_one_type(representations, finders):
-            return list(await _find(context, *alike))
+        if same_type := _of_one_type(representations, finders):
+            return list(await _find(context, *same_type))
         results: list[Any] = [None] * len(representations)
-        places, ids = defaultdict(list), defaultdict(list)
+        positions, ids = defaultdict(list), defaultdict(list)
         for index, each in enumerate(representations):
             name, key = (each.get("__typename"), each.get("id")) if type(each) is dict else (0, 0)
             if type(name) is str and name in finders and type(key) is str:
-                places[name].append(index)
+                positions[name].append(index)
                 ids[name].append(key)
             else:
-                results[index] = _unusable(name, finders)
-        found = await together([_find(context, finders[name], ids[name]) for name in places])
-        for indexes, records in zip(places.values(), found, strict=True):
+                results[index] = _invalid_representation(name, finders)
+        found = await together([_find(context, finders[name], ids[name]) for name in positions])
+        for indexes, records in zip(positions.values(), found, strict=True):
             for index, record in zip(indexes, records, strict=True):
                 results[index] = record
         return results
@@ -88,7 +88,7 @@ def entity_queries(prefix: str) -> type:
 def _of_one_type(
     representations: list[Any], finders: dict[str, Finder]
 ) -> tuple[Finder, list[str]] | None:
-    """What routers nearly always send, which needs no sorting."""
+    """What routers nearly always send, which needs no grouping by type."""
     try:
         [name] = {each["__typename"] for each in representations}
         ids = [each["id"] for each in representations]
@@ -98,14 +98,14 @@ def _of_one_type(
 
 
 async def _find(context: Context, find: Finder, ids: list[str]) -> Column:
-    """A type that fails takes no other type with it."""
+    """A failure for one type leaves the other types' results alone."""
     try:
         return await find(context, ids)
     except Exception as error:
         return [error] * len(ids)
 
 
-def _unusable(name: object, finders: dict[str, Finder]) -> BadUserInput:
+def _invalid_representation(name: object, finders: dict[str, Finder]) -> BadUserInput:
     if isinstance(name, str) and name in finders:
         return BadUserInput(f"A representation of {name} needs an `id` that is a string.")
     known = ", ".join(sorted(finders))

@@ -14,7 +14,7 @@ from resolvers.mutations import Code, Outcome
 from resolvers.mutations.request import Declaration, Request
 from resolvers.mutations.runner import attempt
 from resolvers.runtime.context import Context
-from schema.core.arguments import spelled
+from schema.core.arguments import serialize_arguments
 from schema.core.strawberry_internals import StrawberryField, graphql_info, to_camel_case
 
 strawberry.enum(
@@ -104,13 +104,15 @@ def mutation(
             info: strawberry.Info, options: WriteOptions | None = None, **arguments: Any
         ) -> Outcome:
             target_id = reduce(getattr, path[1:], arguments[path[0]])
-            given = spelled(graphql_info(info).parent_type.fields[info.field_name].args, arguments)
+            given = serialize_arguments(
+                graphql_info(info).parent_type.fields[info.field_name].args, arguments
+            )
             request = Request(declaration, target_id, given, **vars(options or _DEFAULT))
             outcome = await attempt(info.context, request, lambda write: work(write, **arguments))
-            is_unmade = request.dry_run and (declaration.creates or payload is DeletePayload)
-            return replace(outcome, ids=() if is_unmade else outcome.ids, arguments=arguments)
+            has_no_object = request.dry_run and (declaration.creates or payload is DeletePayload)
+            return replace(outcome, ids=() if has_no_object else outcome.ids, arguments=arguments)
 
-        _expose(resolve, work, payload)
+        _set_signature(resolve, work, payload)
         declared: StrawberryField = strawberry.field(
             resolve, description=f"{description} Needs the {role} role.", metadata={"role": role}
         )
@@ -125,7 +127,7 @@ _Options = Annotated[
 ]
 
 
-def _expose(resolve: Any, work: Callable[..., object], payload: type[Payload]) -> None:
+def _set_signature(resolve: Any, work: Callable[..., object], payload: type[Payload]) -> None:
     """Gives `resolve` the signature that Strawberry should see."""
     keyword = inspect.Parameter.KEYWORD_ONLY
     _, *own = inspect.signature(inspect.unwrap(work), eval_str=True).parameters.values()

@@ -1,4 +1,4 @@
-"""The custom scalars. What is wrong with an input is said with a form that works."""
+"""The custom scalars. Each error message gives an example of a valid input."""
 
 import re
 from datetime import UTC, datetime
@@ -54,7 +54,7 @@ def _selector(value: object) -> Selector:
     return selector
 
 
-def _moment(value: object) -> datetime:
+def _date_time(value: object) -> datetime:
     example = "2030-01-31T09:00:00Z"
     text = _text(value, example).strip().upper()
     try:
@@ -65,11 +65,11 @@ def _moment(value: object) -> datetime:
     raise ValueError(f"{text[:40]!r} is not a time with its offset, such as {example}")
 
 
-def _format_moment(moment: datetime) -> str:
+def _format_date_time(value: datetime) -> str:
     try:
-        return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
     except OverflowError:  # The first or last day that can be written, with an offset.
-        return "0001-01-01T00:00:00Z" if moment.year == 1 else "9999-12-31T23:59:59Z"
+        return "0001-01-01T00:00:00Z" if value.year == 1 else "9999-12-31T23:59:59Z"
 
 
 SCALARS: dict[object, ScalarDefinition] = {
@@ -94,8 +94,8 @@ SCALARS: dict[object, ScalarDefinition] = {
     DateTime: strawberry.scalar(
         name="DateTime",
         description="RFC 3339, in UTC on output. As input, the offset is required.",
-        serialize=_format_moment,
-        parse_value=_moment,
+        serialize=_format_date_time,
+        parse_value=_date_time,
     ),
     LabelSelector: strawberry.scalar(
         name="LabelSelector",

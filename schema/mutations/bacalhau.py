@@ -6,7 +6,7 @@ import strawberry
 
 from resolvers.core.caller import Role
 from resolvers.mutations import Outcome, Write
-from resolvers.mutations.bacalhau import membership as bacalhau
+from resolvers.mutations.bacalhau import membership
 from resolvers.queries.bacalhau import find
 from schema.core.mutations import DeletePayload, Payload, mutation, written
 from schema.types.bacalhau import BacalhauNode
@@ -35,14 +35,14 @@ class Mutations:
     @_node_write("Lets a compute node take jobs.")
     @staticmethod
     async def bacalhau_node_approve(write: Write, id: _Node) -> Outcome:
-        return await bacalhau.change(write, "approve")
+        return await membership.change(write, "approve")
 
     @_node_write("Disconnects a compute node, and bars it until it is approved.")
     @staticmethod
     async def bacalhau_node_reject(write: Write, id: _Node) -> Outcome:
-        return await bacalhau.change(write, "reject")
+        return await membership.change(write, "reject")
 
     @_node_write("Forgets a compute node. One that still runs joins again.", DeletePayload)
     @staticmethod
     async def bacalhau_node_delete(write: Write, id: _Node) -> Outcome:
-        return await bacalhau.change(write, "delete")
+        return await membership.change(write, "delete")

@@ -6,7 +6,7 @@ import strawberry
 
 from resolvers.core.caller import Role
 from resolvers.mutations import Outcome, Write
-from resolvers.mutations.nodes import cordon as nodes
+from resolvers.mutations.nodes import cordon
 from resolvers.queries.nodes import find
 from schema.core.mutations import Payload, mutation, written
 from schema.types.node import ClusterNode
@@ -33,9 +33,9 @@ class Mutations:
     @_node_write("Keeps new pods off a node. Those that run on it stay.")
     @staticmethod
     async def node_cordon(write: Write, id: _Node) -> Outcome:
-        return await nodes.set_schedulable(write, False)
+        return await cordon.set_schedulable(write, False)
 
     @_node_write("Lets new pods onto a node again.")
     @staticmethod
     async def node_uncordon(write: Write, id: _Node) -> Outcome:
-        return await nodes.set_schedulable(write, True)
+        return await cordon.set_schedulable(write, True)

@@ -6,7 +6,7 @@ import strawberry
 
 from resolvers.core.caller import Role
 from resolvers.mutations import Outcome, Write
-from resolvers.mutations.node_groups import operations as node_groups
+from resolvers.mutations.node_groups import operations
 from resolvers.queries.node_groups import find
 from schema.core.mutations import Payload, mutation, written
 from schema.types.node_group import NodeGroup
@@ -42,7 +42,7 @@ class Mutations:
         id: _Group,
         size: Annotated[int, strawberry.argument(description="From `minSize` to `maxSize`.")],
     ) -> Outcome:
-        return await node_groups.set_target_size(write, size)
+        return await operations.set_target_size(write, size)
 
     @_group_write(
         "Deletes the nodes' machines, and lowers the target by as many. Does not drain: refuses"
@@ -57,4 +57,4 @@ class Mutations:
             bool, strawberry.argument(description="Whatever runs on them, known or not.")
         ] = False,
     ) -> Outcome:
-        return await node_groups.delete_nodes(write, nodes, force=force)
+        return await operations.delete_nodes(write, nodes, force=force)

@@ -6,7 +6,7 @@ import strawberry
 
 from resolvers.core.caller import Role
 from resolvers.mutations import Outcome, Write
-from resolvers.mutations.pools import operations as pools
+from resolvers.mutations.pools import operations
 from resolvers.queries.pools import find
 from schema.core.mutations import DeletePayload, Payload, mutation, written
 from schema.types.pool import ResourcePool
@@ -42,22 +42,22 @@ class Mutations:
         name: _Name,
         nodes: _Nodes,
     ) -> Outcome:
-        return await pools.create(write, name, nodes)
+        return await operations.create(write, name, nodes)
 
     @_pool_write("Renames a pool, and keeps its members.")
     @staticmethod
     async def pool_rename(write: Write, id: _Pool, name: _Name) -> Outcome:
-        return await pools.rename(write, name)
+        return await operations.rename(write, name)
 
     @_pool_write("Adds nodes from `Cluster.availableNodes`. Those already in it stay.")
     @staticmethod
     async def pool_add_nodes(write: Write, id: _Pool, nodes: _Nodes) -> Outcome:
-        return await pools.add_nodes(write, nodes)
+        return await operations.add_nodes(write, nodes)
 
     @_pool_write("Removes members.")
     @staticmethod
     async def pool_remove_nodes(write: Write, id: _Pool, nodes: _Nodes) -> Outcome:
-        return await pools.remove_nodes(write, nodes)
+        return await operations.remove_nodes(write, nodes)
 
     @_pool_write(
         "Adds first, then removes, so that a failure never leaves a node in neither. Returns the"
@@ -73,7 +73,7 @@ class Mutations:
         to: Annotated[strawberry.ID, strawberry.argument(description="The pool that they join.")],
         nodes: _Nodes,
     ) -> Outcome:
-        return await pools.move_nodes(write, to, nodes)
+        return await operations.move_nodes(write, to, nodes)
 
     @_pool_write(
         "Replaces all members. The only pool write that may drop members which the backend no"
@@ -81,9 +81,9 @@ class Mutations:
     )
     @staticmethod
     async def pool_set_nodes(write: Write, id: _Pool, nodes: _Nodes) -> Outcome:
-        return await pools.set_nodes(write, nodes)
+        return await operations.set_nodes(write, nodes)
 
     @_pool_write("Deletes a pool, unless the settings protect it.", payload=DeletePayload)
     @staticmethod
     async def pool_delete(write: Write, id: _Pool) -> Outcome:
-        return await pools.delete(write)
+        return await operations.delete(write)

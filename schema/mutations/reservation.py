@@ -6,8 +6,7 @@ import strawberry
 
 from resolvers.core.caller import Role
 from resolvers.mutations import Outcome, Write
-from resolvers.mutations.reservations import operations as reservations
-from resolvers.mutations.reservations import reserve as capacity
+from resolvers.mutations.reservations import operations, reserve
 from resolvers.queries.reservations import find
 from schema.core.cost import CostWeight
 from schema.core.fields import field
@@ -58,7 +57,7 @@ class CapacityReservePayload(Payload):
     def placement(
         outcome: strawberry.Parent[Outcome], info: strawberry.Info
     ) -> PlacementOption | None:
-        return capacity.decided_placement(info.context, outcome)  # type: ignore[return-value]
+        return reserve.decided_placement(info.context, outcome)  # type: ignore[return-value]
 
 
 def _write(description: str, target: str, payload: type[Payload] = ReservationPayload) -> Any:
@@ -78,7 +77,7 @@ class Mutations:
         write: Write,
         input: Annotated[ReservationCreateInput, strawberry.argument(description="What to hold.")],
     ) -> Outcome:
-        return await reservations.create(write, input)
+        return await operations.create(write, input)
 
     @_write("Changes the terms of a reservation that has not ended.", "id")
     @staticmethod
@@ -89,12 +88,12 @@ class Mutations:
             ReservationUpdateInput, strawberry.argument(description="At least one.")
         ],
     ) -> Outcome:
-        return await reservations.update(write, changes)
+        return await operations.update(write, changes)
 
     @_write("Deletes a reservation. The pods that use it keep running.", "id", DeletePayload)
     @staticmethod
     async def reservation_delete(write: Write, id: _Reservation) -> Outcome:
-        return await reservations.delete(write)
+        return await operations.delete(write)
 
     @_write(
         "Places the replicas and creates one pinned reservation for each: all of them, or none."
@@ -108,4 +107,4 @@ class Mutations:
         write: Write,
         input: Annotated[CapacityReserveInput, strawberry.argument(description="What to hold.")],
     ) -> Outcome:
-        return await capacity.reserve(write, input)
+        return await reserve.reserve(write, input)

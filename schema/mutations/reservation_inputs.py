@@ -5,16 +5,14 @@ from collections.abc import Sequence
 import strawberry
 
 from resolvers.model.reservation import AllocatePolicy, ResourceClass
-from resolvers.mutations.reservations import operations as reservations
-from resolvers.mutations.reservations import reserve as capacity
-from resolvers.mutations.reservations import terms as reservation_terms
+from resolvers.mutations.reservations import operations, reserve, terms
 from schema.core.fields import field, optional
 from schema.core.scalars import DateTime, Duration, LabelSelector
 from schema.types.placement import LabelInput, PlacementInput, ResourcesInput, TolerationInput
 
 
 @strawberry.input(description="A pod's direct controller, as in its metadata.ownerReferences.")
-class ControllerRefInput(reservation_terms.Controller):
+class ControllerRefInput(terms.Controller):
     api_version: str = field("Such as apps/v1.")
     kind: str = field("Such as ReplicaSet, never the Deployment above it.")
     name: str = field("Its name.")
@@ -22,7 +20,7 @@ class ControllerRefInput(reservation_terms.Controller):
 
 
 @strawberry.input(description="Pods that may use it. Give at least one field; all must match.")
-class ReservationOwnerInput(reservation_terms.Owner):
+class ReservationOwnerInput(terms.Owner):
     labels: LabelSelector | None = optional("With such labels. An empty selector is every pod.")
     namespace: str | None = optional("In this namespace. Without it, in any.")
     pod_name: str | None = optional("Of this name.")
@@ -30,7 +28,7 @@ class ReservationOwnerInput(reservation_terms.Owner):
 
 
 @strawberry.input(description="Whom a reservation is for, and how long it lasts.")
-class ReservationTerms(reservation_terms.Terms):
+class ReservationTerms(terms.Terms):
     owners: Sequence[ReservationOwnerInput] = field("At least one. A pod may match any of them.")
     ttl: Duration | None = optional("Give this or expiresAt; with neither, 24h. 0s never expires.")
     expires_at: DateTime | None = optional("When it ends, to the second. Sets a ttl to match.")
@@ -48,7 +46,7 @@ class ReservationTerms(reservation_terms.Terms):
 
 
 @strawberry.input(description="A new reservation.")
-class ReservationCreateInput(reservations.NewReservation):
+class ReservationCreateInput(operations.NewReservation):
     cluster: strawberry.ID = field("Where to make it.")
     name: str = field("Up to 253 lower-case letters, digits, `-` and `.`, unique in the cluster.")
     requests: ResourcesInput = field("What it holds.")
@@ -64,7 +62,7 @@ class ReservationCreateInput(reservations.NewReservation):
         " and delete this one."
     )
 )
-class ReservationUpdateInput(reservations.Changes):
+class ReservationUpdateInput(operations.Changes):
     ttl: Duration | None = optional(
         "Counted from creation, as Koordinator does. Clears an earlier expiresAt."
     )
@@ -76,10 +74,10 @@ class ReservationUpdateInput(reservations.Changes):
 
 
 @strawberry.input(description="Room for identical pods, as one reservation each.")
-class CapacityReserveInput(capacity.ReserveRequest):
+class CapacityReserveInput(reserve.ReserveRequest):
     cluster: strawberry.ID = field("Where to reserve.")
     name_prefix: str = field("They are named `<namePrefix>-0`, `<namePrefix>-1` and so on.")
     placement: PlacementInput = field(
-        f"Up to {capacity.MOST_REPLICAS} replicas. No existing reservation is room for them."
+        f"Up to {reserve.MOST_REPLICAS} replicas. No existing reservation is room for them."
     )
     terms: ReservationTerms = field("Of each reservation.")

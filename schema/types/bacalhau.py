@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import strawberry
 
-from resolvers.queries import bacalhau as reads
+from resolvers.queries import bacalhau
 from resolvers.upstreams.bacalhau import records
 from resolvers.upstreams.bacalhau.records import BacalhauMembership
 from schema.core.entities import entity
@@ -61,7 +61,9 @@ class BacalhauComputeConfig:
     ca_cert_path: str | None = field("The file with the CA that it trusts.")
 
 
-@entity(records.BacalhauNode, reads.find, "A compute node. Not counted in capacity or placement.")
+@entity(
+    records.BacalhauNode, bacalhau.find, "A compute node. Not counted in capacity or placement."
+)
 class BacalhauNode:
     id: strawberry.ID = field("`bacalhau:<orchestrator>/<NodeID>`")
     name: str = field("Its NodeID.")
@@ -77,17 +79,17 @@ class BacalhauNode:
     queued: BacalhauResources | None = field("What waiting jobs ask for. Null while disconnected.")
     gpu_models: list[str] = field("The models of its cards.")
     config: BacalhauComputeConfig | None = batch(
-        reads.config, "Null unless this node's own agent address is configured."
+        bacalhau.config, "Null unless this node's own agent address is configured."
     )
     node: ClusterNode | None = batch(
-        reads.machine,
-        f"The same machine, by its `{reads.NODE_LABEL}` label (`<cluster>/<name>`), else by an"
+        bacalhau.machine,
+        f"The same machine, by its `{bacalhau.NODE_LABEL}` label (`<cluster>/<name>`), else by an"
         " address that one node has. Else null.",
     )
 
 
 @strawberry.input(description=ALL_MUST_MATCH)
-class BacalhauNodeFilter(reads.BacalhauNodeFilter):
+class BacalhauNodeFilter(bacalhau.BacalhauNodeFilter):
     labels: LabelSelector | None = optional("With such labels.")
     connected: bool | None = optional("Connected, or not.")
     memberships: Sequence[BacalhauMembership] | None = optional("With one of these memberships.")
@@ -96,11 +98,11 @@ class BacalhauNodeFilter(reads.BacalhauNodeFilter):
 @strawberry.type
 class Queries:
     bacalhau_nodes: Connection[BacalhauNode] | None = root(
-        reads.page,
+        bacalhau.page,
         "The compute nodes of all Bacalhau orchestrators.",
         filter=Argument(BacalhauNodeFilter | None, "Which nodes. Without it, all."),
         **PAGING,
     )
     bacalhau_node: BacalhauNode | None = by_id(
-        reads.find, "One compute node.", "bacalhau:<orchestrator>/<NodeID>"
+        bacalhau.find, "One compute node.", "bacalhau:<orchestrator>/<NodeID>"
     )

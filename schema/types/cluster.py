@@ -2,11 +2,11 @@
 
 import strawberry
 
-from resolvers.queries import clusters as reads
-from resolvers.queries import kubeblocks as cloud_reads
-from resolvers.queries import managed_clusters as child_reads
-from resolvers.queries import node_groups as group_reads
-from resolvers.queries import pools as pool_reads
+from resolvers.queries import clusters as queries
+from resolvers.queries import kubeblocks as kubeblocks_queries
+from resolvers.queries import managed_clusters
+from resolvers.queries import node_groups as node_group_queries
+from resolvers.queries import pools as pool_queries
 from resolvers.runtime import cluster as records
 from resolvers.runtime.joins import of_cluster
 from schema.core.cost import CostWeight
@@ -25,45 +25,49 @@ from schema.types.source import Source
 
 @entity(
     records.Cluster,
-    reads.find,
+    queries.find,
     "A configured cluster, or a Clusternet child read through its hub. A field whose upstream is"
     " not configured is null, with no error.",
 )
 class Cluster:
     id: strawberry.ID = field("Its configured name, or a child's clusterId.")
     name: str = field("Its configured name, or the name of a child's ManagedCluster.")
-    capacity: Capacity | None = batch(reads.capacity, "The sum over its nodes.")
-    nodes: Connection[ClusterNode] | None = batch(reads.nodes, "Its Kubernetes nodes.", **NODE_LIST)
+    capacity: Capacity | None = batch(queries.capacity, "The sum over its nodes.")
+    nodes: Connection[ClusterNode] | None = batch(
+        queries.nodes, "Its Kubernetes nodes.", **NODE_LIST
+    )
     pools: list[ResourcePool] | None = batch(
-        of_cluster(pool_reads.in_cluster), "Its pools, by id.", CostWeight(list_length=40)
+        of_cluster(pool_queries.in_cluster), "Its pools, by id.", CostWeight(list_length=40)
     )
     available_nodes: list[AvailableNode] | None = batch(
-        of_cluster(pool_reads.available_nodes),
+        of_cluster(pool_queries.available_nodes),
         "Nodes that the pool backend offers for pools. They may be in a pool already.",
         CostWeight(list_length=200),
     )
     node_groups: list[NodeGroup] | None = batch(
-        of_cluster(group_reads.in_cluster),
+        of_cluster(node_group_queries.in_cluster),
         "Its autoscaler's node groups, by id.",
         CostWeight(list_length=100),
     )
-    autoscaler: Autoscaler | None = batch(group_reads.autoscaler, "Its cloud provider.")
+    autoscaler: Autoscaler | None = batch(node_group_queries.autoscaler, "Its cloud provider.")
     reservation_summary: ReservationSummary | None = batch(
-        cloud_reads.reservation_summary,
+        kubeblocks_queries.reservation_summary,
         "KubeBlocks Cloud's summary where that is configured, else computed from the Reservation"
         " objects.",
         CostWeight(search=5_000),
     )
     managed_cluster: ManagedCluster | None = batch(
-        child_reads.of_clusters, "How it reports itself to its hub. Null unless it is a child."
+        managed_clusters.of_clusters, "How it reports itself to its hub. Null unless it is a child."
     )
     kubeblocks: KubeBlocksEnvironment | None = batch(
-        cloud_reads.environment, "Its environment in KubeBlocks Cloud."
+        kubeblocks_queries.environment, "Its environment in KubeBlocks Cloud."
     )
-    sources: list[Source] = batch(of_cluster(reads.sources_of), "Its upstreams, and their states.")
+    sources: list[Source] = batch(
+        of_cluster(queries.sources_of), "Its upstreams, and their states."
+    )
 
 
 @strawberry.type
 class Queries:
-    clusters: list[Cluster] | None = root(reads.every, "Every cluster, by id.")
-    cluster: Cluster | None = by_id(reads.find, "One cluster.", "<name or clusterId>")
+    clusters: list[Cluster] | None = root(queries.every, "Every cluster, by id.")
+    cluster: Cluster | None = by_id(queries.find, "One cluster.", "<name or clusterId>")

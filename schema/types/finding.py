@@ -3,8 +3,7 @@
 import strawberry
 
 from resolvers.capacity.findings import FindingKind
-from resolvers.queries import clusters
-from resolvers.queries import findings as reads
+from resolvers.queries import clusters, findings
 from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, root
@@ -52,7 +51,7 @@ class Finding:
 @strawberry.type
 class Queries:
     findings: Connection[Finding] | None = root(
-        reads.page,
+        findings.page,
         "Where the upstream systems disagree, and where capacity is paid for but unusable.",
         CostWeight(search=15_000),
         kinds=Argument(list[FindingKind] | None, "Only these. Fewer kinds need fewer upstreams."),

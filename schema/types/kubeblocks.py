@@ -3,8 +3,8 @@
 import strawberry
 
 from resolvers.model.reservation import AllocatePolicy, ReservationPhase, ResourceClass
-from resolvers.queries import kubeblocks as reads
-from resolvers.queries import nodes as node_reads
+from resolvers.queries import kubeblocks
+from resolvers.queries import nodes as node_queries
 from schema.core.cost import CostWeight
 from schema.core.fields import batch, field
 from schema.core.scalars import Duration
@@ -52,7 +52,7 @@ class KubeBlocksReservation:
     pre_allocation: bool | None = field("It may reserve what running pods still hold.")
     allocate_policy: AllocatePolicy | None = field("Where its pods get their resources.")
     reservation: Reservation | None = batch(
-        reads.reservation, "The same object in Kubernetes. Null if there is none of this name."
+        kubeblocks.reservation, "The same object in Kubernetes. Null if there is none of this name."
     )
 
 
@@ -64,7 +64,7 @@ class KubeBlocksNode:
     managed: bool | None = field("Whether KubeBlocks Cloud manages it. Null when not reported.")
     reservations: list[KubeBlocksReservation] = field("The reservations on it.")
     node: ClusterNode | None = batch(
-        node_reads.named_by("name"), "The Kubernetes node of this name. Null if there is none."
+        node_queries.named_by("name"), "The Kubernetes node of this name. Null if there is none."
     )
 
 
@@ -75,13 +75,13 @@ class KubeBlocksDatabase:
     engine: str = field("Such as mysql.")
     status: str | None = field("As KubeBlocks Cloud words it.")
     scheduler_name: str | None = batch(
-        reads.scheduling("scheduler_name"), "Its pods' scheduler. Null if none is set."
+        kubeblocks.scheduling("scheduler_name"), "Its pods' scheduler. Null if none is set."
     )
     scheduling_policy: str | None = batch(
-        reads.scheduling("scheduling_policy"), "How its pods are spread. Null if none is set."
+        kubeblocks.scheduling("scheduling_policy"), "How its pods are spread. Null if none is set."
     )
     reservation_resource_class: ResourceClass | None = batch(
-        reads.scheduling("reservation_resource_class"),
+        kubeblocks.scheduling("reservation_resource_class"),
         "The class of reservations that it draws from. Null if none is set.",
     )
 
@@ -92,8 +92,8 @@ class KubeBlocksEnvironment:
     state: str = field("Such as READY or UNREACHABLE.")
     koordinator_enabled: bool = field("False also on servers from before Koordinator support.")
     nodes: list[KubeBlocksNode] | None = batch(
-        reads.nodes, "Its nodes, by name.", CostWeight(list_length=100)
+        kubeblocks.nodes, "Its nodes, by name.", CostWeight(list_length=100)
     )
     databases: list[KubeBlocksDatabase] | None = batch(
-        reads.databases, "Its databases, by organization and name."
+        kubeblocks.databases, "Its databases, by organization and name."
     )

@@ -7,7 +7,7 @@ import strawberry
 from resolvers.model import managed_cluster as records
 from resolvers.model.managed_cluster import SyncMode
 from resolvers.queries import clusters
-from resolvers.queries import managed_clusters as reads
+from resolvers.queries import managed_clusters as queries
 from schema.core.entities import entity
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, by_id, field, optional, root
@@ -62,7 +62,7 @@ class ManagedPodCounts:
 
 @entity(
     records.ManagedCluster,
-    reads.find,
+    queries.find,
     "A child cluster as it reports itself to its hub. What it has not reported is null.",
 )
 class ManagedCluster:
@@ -71,7 +71,7 @@ class ManagedCluster:
     namespace: str = field("The child's own namespace on the hub.")
     hub: ClusterLink = batch(clusters.of_records, "The cluster that it reports to.")
     cluster: ClusterLink | None = batch(
-        reads.child_cluster, "The child itself, where the gateway reads its API. Else null."
+        queries.child_cluster, "The child itself, where the gateway reads its API. Else null."
     )
     cluster_type: str | None = field("Such as EdgeCluster.")
     sync_mode: SyncMode = field("How workloads reach it.")
@@ -109,7 +109,7 @@ class ManagedCluster:
 
 
 @strawberry.input(description=ALL_MUST_MATCH)
-class ManagedClusterFilter(reads.ManagedClusterFilter):
+class ManagedClusterFilter(queries.ManagedClusterFilter):
     search: str | None = optional("Part of the name or clusterId, in any letter case.")
     labels: LabelSelector | None = optional("With such labels.")
     ready: bool | None = optional("Ready, or not.")
@@ -119,11 +119,11 @@ class ManagedClusterFilter(reads.ManagedClusterFilter):
 @strawberry.type
 class Queries:
     managed_clusters: Connection[ManagedCluster] | None = root(
-        reads.page,
+        queries.page,
         "The Clusternet children of all hubs.",
         filter=Argument(ManagedClusterFilter | None, "Which children. Without it, all."),
         **PAGING,
     )
     managed_cluster: ManagedCluster | None = by_id(
-        reads.find, "One Clusternet child.", "managed:<hub>/<clusterId>"
+        queries.find, "One Clusternet child.", "managed:<hub>/<clusterId>"
     )

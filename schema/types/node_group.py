@@ -7,7 +7,7 @@ import strawberry
 from resolvers.model import node_group as records
 from resolvers.model.node_group import InstanceState
 from resolvers.queries import clusters
-from resolvers.queries import node_groups as reads
+from resolvers.queries import node_groups as queries
 from resolvers.queries.pools import NameFilter
 from schema.core.cost import CostWeight
 from schema.core.entities import entity
@@ -35,8 +35,8 @@ publish(
 
 @strawberry.type(description="What a cluster's cloud provider says of GPUs.")
 class Autoscaler:
-    gpu_label: str | None = batch(reads.gpu_label, f"The label of GPU nodes. {_UNSAID}")
-    gpu_types: list[str] | None = batch(reads.gpu_types, f"The GPUs on offer. {_UNSAID}")
+    gpu_label: str | None = batch(queries.gpu_label, f"The label of GPU nodes. {_UNSAID}")
+    gpu_types: list[str] | None = batch(queries.gpu_types, f"The GPUs on offer. {_UNSAID}")
 
 
 @strawberry.type(description="Why a machine could not be created.")
@@ -51,7 +51,7 @@ class NodeGroupInstance:
     provider_id: str = field("The cloud's id for it.")
     state: InstanceState = field("Its state in its cloud.")
     error: InstanceError | None = field("Null unless it has failed.")
-    node: ClusterNode | None = batch(reads.instance_node, "Null until it has joined the cluster.")
+    node: ClusterNode | None = batch(queries.instance_node, "Null until it has joined the cluster.")
 
 
 @strawberry.type(description="What a new node of a group would look like.")
@@ -82,7 +82,9 @@ class NodeGroupStatus:
     )
 
 
-@entity(records.NodeGroup, reads.find, "Machines of one kind that the autoscaler adds and removes.")
+@entity(
+    records.NodeGroup, queries.find, "Machines of one kind that the autoscaler adds and removes."
+)
 class NodeGroup:
     id: strawberry.ID = field("`group:<cluster>/<the provider's group id>`")
     name: str = field("The provider's id for it.")
@@ -90,29 +92,31 @@ class NodeGroup:
     min_size: int = field("The fewest machines that it may have.")
     max_size: int = field("The most.")
     target_size: int | None = batch(
-        reads.target_size, f"How many machines it should have now. {_UNSAID}"
+        queries.target_size, f"How many machines it should have now. {_UNSAID}"
     )
     debug: str | None = field("The provider's free text about it. Null if empty.")
     instances: list[NodeGroupInstance] | None = batch(
-        reads.instances,
+        queries.instances,
         f"Its machines, whether or not they are nodes. {_UNSAID}",
         CostWeight(list_length=10),
     )
-    nodes: Connection[ClusterNode] | None = batch(reads.nodes, "Its Kubernetes nodes.", **NODE_LIST)
+    nodes: Connection[ClusterNode] | None = batch(
+        queries.nodes, "Its Kubernetes nodes.", **NODE_LIST
+    )
     capacity: Capacity | None = batch(
-        reads.capacity, "From its Kubernetes nodes.", CostWeight(search=5_000)
+        queries.capacity, "From its Kubernetes nodes.", CostWeight(search=5_000)
     )
     template: NodeTemplate | None = batch(
-        reads.template, f"What a new node would look like. {_UNSAID}"
+        queries.template, f"What a new node would look like. {_UNSAID}"
     )
-    options: AutoscalingOptions | None = batch(reads.options, f"Its own settings. {_UNSAID}")
+    options: AutoscalingOptions | None = batch(queries.options, f"Its own settings. {_UNSAID}")
     hourly_price: float | None = batch(
-        reads.hourly_price,
+        queries.hourly_price,
         "One node for one hour: the provider's price, else the configured one, else null.",
     )
-    currency: str | None = batch(reads.currency, "From the settings: providers name none.")
+    currency: str | None = batch(queries.currency, "From the settings: providers name none.")
     status: NodeGroupStatus | None = batch(
-        reads.status, "From the autoscaler's status ConfigMap. Null where that does not list it."
+        queries.status, "From the autoscaler's status ConfigMap. Null where that does not list it."
     )
 
 
@@ -125,9 +129,9 @@ class NodeGroupFilter(NameFilter):
 @strawberry.type
 class Queries:
     node_groups: Connection[NodeGroup] | None = root(
-        reads.page,
+        queries.page,
         "The autoscaler's node groups in all clusters.",
         filter=Argument(NodeGroupFilter | None, "Which groups. Without it, all."),
         **PAGING,
     )
-    node_group: NodeGroup | None = by_id(reads.find, "One node group.", "group:<cluster>/<name>")
+    node_group: NodeGroup | None = by_id(queries.find, "One node group.", "group:<cluster>/<name>")

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import strawberry
 
 from resolvers.model.metadata import TaintEffect
-from resolvers.placement import request as demand
+from resolvers.placement import request
 from resolvers.placement.rules.resources import RejectionReason
-from resolvers.queries import clusters
-from resolvers.queries import placement as reads
+from resolvers.queries import clusters, placement
 from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, optional, root
@@ -32,13 +31,13 @@ publish(
 
 
 @strawberry.input(description="An amount of any resource.")
-class ResourceAmountInput(demand.ResourceRequest):
+class ResourceAmountInput(request.ResourceRequest):
     name: str = field("Such as ephemeral-storage or rdma/hca.")
     quantity: Quantity = field("How much.")
 
 
 @strawberry.input(description="What one pod asks for. It also takes one pod slot.")
-class ResourcesInput(demand.Requests):
+class ResourcesInput(request.Requests):
     cpu: Quantity | None = optional("Cores.")
     memory: Quantity | None = optional("Main memory, such as 64Gi.")
     gpus: int | None = optional("Whole cards, or with `gpuMemory`, shares on that many cards.")
@@ -54,20 +53,20 @@ class ResourcesInput(demand.Requests):
 
 
 @strawberry.input(description="A Kubernetes label.")
-class LabelInput(reads.LabelPair):
+class LabelInput(placement.LabelPair):
     key: str = field("Its key.")
     value: str = field("Its value, which may be empty.")
 
 
 @strawberry.input(description="Lets a pod onto nodes with a matching taint.")
-class TolerationInput(reads.TolerationInput):
+class TolerationInput(placement.TolerationInput):
     key: str | None = optional("Without it, every key.")
     value: str | None = optional("Without it, every value.")
     effect: TaintEffect | None = optional("Without it, every effect.")
 
 
 @strawberry.input(description="Identical pods that should run together in one cluster.")
-class PlacementInput(reads.PlacementRequest):
+class PlacementInput(placement.PlacementRequest):
     replicas: int = strawberry.field(default=1, description="How many.")
     requests: ResourcesInput | None = optional("Of one replica. Give this or likePod.")
     like_pod: strawberry.ID | None = optional(
@@ -129,13 +128,13 @@ class PlacementOption:
         "Nodes that take no replica, under each reason that applies. The commonest comes first."
     )
     scale_up: list[ScaleUpOption] | None = batch(
-        reads.scale_up_options,
+        placement.scale_up_options,
         "Ways to make room for the rest, cheapest first, unpriced last. Empty when it fits; else"
         " null without an autoscaler.",
         CostWeight(search=25_000),
     )
     pod_hourly_price: float | None = batch(
-        reads.pod_hourly_price, "The provider's price for one replica for one hour. Else null."
+        placement.pod_hourly_price, "The provider's price for one replica for one hour. Else null."
     )
 
 
@@ -155,7 +154,7 @@ class PlacementReport:
 @strawberry.type
 class Queries:
     placement: PlacementReport | None = root(
-        reads.report,
+        placement.report,
         "Where identical pods fit now; if they do not, why, and what scaling up would take."
         " Advice, not a promise.",
         CostWeight(search=15_000),

@@ -6,8 +6,8 @@ import strawberry
 
 from resolvers.model.pool import Pool
 from resolvers.queries import clusters
-from resolvers.queries import nodes as node_reads
-from resolvers.queries import pools as reads
+from resolvers.queries import nodes as node_queries
+from resolvers.queries import pools as queries
 from schema.core.cost import CostWeight
 from schema.core.entities import entity
 from schema.core.fields import Argument, batch, by_id, field, optional, root
@@ -55,9 +55,9 @@ class PoolMemberDetail:
 class PoolMember:
     name: str = field("The node's name.")
     ip: str | None = field("The address that was stored with it, which may be out of date.")
-    node: ClusterNode | None = batch(node_reads.named_by("name"), _NODE)
+    node: ClusterNode | None = batch(node_queries.named_by("name"), _NODE)
     reported: PoolMemberDetail | None = batch(
-        reads.member_detail, "Null when the node no longer has the stored address."
+        queries.member_detail, "Null when the node no longer has the stored address."
     )
 
 
@@ -70,13 +70,13 @@ class AvailableNode:
     disk: Bytes = field("Capacity of ephemeral storage.")
     gpus: int = field("Cards that HAMi registers.")
     gpu_memory_per_card: Bytes | None = field("Null when the backend has no sample of it.")
-    node: ClusterNode | None = batch(node_reads.named_by("name"), _NODE)
+    node: ClusterNode | None = batch(node_queries.named_by("name"), _NODE)
     pools: list[PoolLink] | None = batch(
-        node_reads.pools, "The pools that it is in already.", CostWeight(list_length=1)
+        node_queries.pools, "The pools that it is in already.", CostWeight(list_length=1)
     )
 
 
-@entity(Pool, reads.find, "A named set of nodes. It does not confine scheduling by itself.")
+@entity(Pool, queries.find, "A named set of nodes. It does not confine scheduling by itself.")
 class ResourcePool:
     id: strawberry.ID = field("`pool:<cluster>/<the backend's poolId>`")
     name: str = field("Its name, in any script.")
@@ -90,17 +90,17 @@ class ResourcePool:
         "The members that the backend lists, by name.", CostWeight(list_length=25)
     )
     nodes: Connection[ClusterNode] | None = batch(
-        reads.nodes, "Its members' Kubernetes nodes.", **NODE_LIST
+        queries.nodes, "Its members' Kubernetes nodes.", **NODE_LIST
     )
     capacity: Capacity | None = batch(
-        reads.capacity, "From the members' Kubernetes nodes.", CostWeight(search=5_000)
+        queries.capacity, "From the members' Kubernetes nodes.", CostWeight(search=5_000)
     )
     reported: PoolTotals = field("The backend's own sums.")
     link_url: str | None = field("A link that the backend attaches to its first pool alone.")
 
 
 @strawberry.input(description=ALL_MUST_MATCH)
-class PoolFilter(reads.NameFilter):
+class PoolFilter(queries.NameFilter):
     clusters: Sequence[strawberry.ID] | None = optional("In one of these clusters.")
     search: str | None = optional("Part of the name, in any letter case.")
 
@@ -111,6 +111,6 @@ POOL_FILTER = Argument(PoolFilter | None, "Which pools. Without it, all.")
 @strawberry.type
 class Queries:
     pools: Connection[ResourcePool] | None = root(
-        reads.page, "The resource pools of all clusters.", filter=POOL_FILTER, **PAGING
+        queries.page, "The resource pools of all clusters.", filter=POOL_FILTER, **PAGING
     )
-    pool: ResourcePool | None = by_id(reads.find, "One pool.", "pool:<cluster>/<poolId>")
+    pool: ResourcePool | None = by_id(queries.find, "One pool.", "pool:<cluster>/<poolId>")

@@ -7,8 +7,8 @@ import strawberry
 from resolvers.model import reservation as records
 from resolvers.model.reservation import AllocatePolicy, ReservationPhase, ResourceClass
 from resolvers.queries import clusters
-from resolvers.queries import nodes as node_reads
-from resolvers.queries import reservations as reads
+from resolvers.queries import nodes as node_queries
+from resolvers.queries import reservations as queries
 from schema.core.entities import entity
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, by_id, field, optional, root
@@ -63,7 +63,7 @@ class ReservationOwner:
 
 
 @entity(
-    records.Reservation, reads.find, "Capacity that Koordinator holds on a node for its owners."
+    records.Reservation, queries.find, "Capacity that Koordinator holds on a node for its owners."
 )
 class Reservation:
     id: strawberry.ID = field("`reservation:<cluster>/<name>`")
@@ -73,26 +73,28 @@ class Reservation:
     phase: ReservationPhase = field("Where it is in its life.")
     message: str | None = field("Why it is pending or has ended.")
     resource_class: ResourceClass | None = batch(
-        reads.resource_class, "From KubeBlocks Cloud, or from the configured label. Else null."
+        queries.resource_class, "From KubeBlocks Cloud, or from the configured label. Else null."
     )
-    node: NodeLink | None = batch(node_reads.named_by("node_name"), "Null until it is scheduled.")
+    node: NodeLink | None = batch(node_queries.named_by("node_name"), "Null until it is scheduled.")
     requested_node: NodeLink | None = batch(
-        node_reads.named_by("requested_node_name"), "The node it is pinned to, also while pending."
+        node_queries.named_by("requested_node_name"),
+        "The node it is pinned to, also while pending.",
     )
-    requests: Resources = batch(reads.amounts("requests"), "What its template asks for.")
+    requests: Resources = batch(queries.amounts("requests"), "What its template asks for.")
     allocatable: Resources | None = batch(
-        reads.amounts("allocatable"), "What it was given. Null until it is scheduled."
+        queries.amounts("allocatable"), "What it was given. Null until it is scheduled."
     )
     allocated: Resources | None = batch(
-        reads.amounts("allocated"), "What its pods take, by its status. Null until it is scheduled."
+        queries.amounts("allocated"),
+        "What its pods take, by its status. Null until it is scheduled.",
     )
     available: Resources | None = batch(
-        reads.amounts("available"),
+        queries.amounts("available"),
         "What its owners can still take. Null until it is scheduled, and zero once it has ended.",
     )
     owners: list[ReservationOwner] = field("A pod that matches any of these may use it.")
     pods: list[PodLink] | None = batch(
-        reads.pods, "The unfinished pods that carry its uid. Null while pods are unknown."
+        queries.pods, "The unfinished pods that carry its uid. Null while pods are unknown."
     )
     ttl: Duration | None = field("Counted from its creation. 0s never expires.")
     expires_at: DateTime | None = field("When Koordinator will end it. Null if never.")
@@ -106,7 +108,7 @@ class Reservation:
 
 
 @strawberry.input(description=ALL_MUST_MATCH)
-class ReservationFilter(reads.ReservationFilter):
+class ReservationFilter(queries.ReservationFilter):
     clusters: Sequence[strawberry.ID] | None = optional("In one of these clusters.")
     nodes: Sequence[strawberry.ID] | None = optional("On one of these nodes, or waiting for it.")
     phases: Sequence[ReservationPhase] | None = optional("In one of these phases.")
@@ -122,8 +124,8 @@ RESERVATION_FILTER = Argument(ReservationFilter | None, "Which reservations. Wit
 @strawberry.type
 class Queries:
     reservations: Connection[Reservation] | None = root(
-        reads.page, "The reservations of all clusters.", filter=RESERVATION_FILTER, **PAGING
+        queries.page, "The reservations of all clusters.", filter=RESERVATION_FILTER, **PAGING
     )
     reservation: Reservation | None = by_id(
-        reads.find, "One reservation.", "reservation:<cluster>/<name>"
+        queries.find, "One reservation.", "reservation:<cluster>/<name>"
     )
