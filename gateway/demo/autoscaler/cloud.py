@@ -4,8 +4,8 @@ import asyncio
 import copy
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
+from gateway.demo.autoscaler.groups import Group, GroupOptions, Instance
 from gateway.demo.autoscaler.status import status_config_map
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import Json, address_of, condition
@@ -16,38 +16,6 @@ _OUT_OF_RESOURCES = 1
 
 class CloudError(Exception):
     """A plain Go error, which the reference server passes on as UNKNOWN."""
-
-
-@dataclass(frozen=True)
-class GroupOptions:
-    utilization_threshold: float = 0.5
-    gpu_utilization_threshold: float = 0.5
-    unneeded_seconds: int = 600
-    unready_seconds: int = 1200
-    provision_seconds: int = 900
-
-
-@dataclass
-class Machine:
-    provider_id: str
-    node_name: str
-    state: int = InstanceStatus.RUNNING
-    error_code: str = ""
-    error_message: str = ""
-    error_class: int = 0
-
-
-@dataclass
-class Group:
-    name: str
-    min_size: int
-    max_size: int
-    target_size: int
-    template: Json | None
-    hourly_price: float | None
-    options: GroupOptions | None
-    stocked_out: bool
-    machines: list[Machine] = field(default_factory=list)
 
 
 class Cloud:
@@ -76,7 +44,7 @@ class Cloud:
         group = self.groups[name] = Group(
             name, min_size, max_size, len(nodes), template, hourly_price, options, stocked_out
         )
-        group.machines = [Machine(n["spec"]["providerID"], n["metadata"]["name"]) for n in nodes]
+        group.machines = [Instance(n["spec"]["providerID"], n["metadata"]["name"]) for n in nodes]
         self._changed()
         return group
 
@@ -134,7 +102,7 @@ class Cloud:
         serial = next(self._serial)
         stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in group.name.lower())
         name = f"{stem.strip('-')[-40:] or 'node'}-new-{serial}"
-        machine = Machine(f"sim://{name}", name, InstanceStatus.CREATING)
+        machine = Instance(f"sim://{name}", name, InstanceStatus.CREATING)
         group.machines.append(machine)
         if group.stocked_out:
             machine.error_code, machine.error_class = "STOCKOUT", _OUT_OF_RESOURCES
@@ -144,7 +112,7 @@ class Cloud:
         else:
             self._register(group, machine)
 
-    def _register(self, group: Group, machine: Machine) -> None:
+    def _register(self, group: Group, machine: Instance) -> None:
         if machine not in group.machines:
             return
         machine.state = InstanceStatus.RUNNING
@@ -153,7 +121,7 @@ class Cloud:
         self._changed()
 
 
-def _new_node(template: Json, machine: Machine) -> Json:
+def _new_node(template: Json, machine: Instance) -> Json:
     metadata, name = template["metadata"], machine.node_name
     node = {
         "apiVersion": "v1",

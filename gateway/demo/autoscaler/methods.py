@@ -1,4 +1,4 @@
-"""What the simulated provider answers, with the habits of the reference server."""
+"""What the simulated provider answers, with the quirks of the reference server."""
 
 from collections.abc import Callable
 from enum import Enum
@@ -6,7 +6,8 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from gateway.demo.autoscaler.cloud import Cloud, CloudError, Group, GroupOptions
+from gateway.demo.autoscaler.cloud import Cloud, CloudError
+from gateway.demo.autoscaler.groups import Group, GroupOptions
 from gateway.demo.objects import Json
 from resolvers.model.quantity import ONE, parse_quantity
 from resolvers.upstreams.autoscaler import externalgrpc_pb2 as wire

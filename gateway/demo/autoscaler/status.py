@@ -2,19 +2,17 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
+from gateway.demo.autoscaler.groups import Group
 from resolvers.upstreams.autoscaler.externalgrpc_pb2 import InstanceStatus
-
-if TYPE_CHECKING:
-    from gateway.demo.autoscaler.cloud import Group
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
-def status_config_map(groups: "Collection[Group]", *, as_text: bool) -> dict[str, Any]:
+def status_config_map(groups: Collection[Group], *, as_text: bool) -> dict[str, Any]:
     now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S.%f +0000 UTC")
     return {
         "apiVersion": "v1",
@@ -28,11 +26,11 @@ def status_config_map(groups: "Collection[Group]", *, as_text: bool) -> dict[str
     }
 
 
-def _ready(group: "Group") -> int:
+def _ready(group: Group) -> int:
     return sum(machine.state == InstanceStatus.RUNNING for machine in group.machines)
 
 
-def _scale_up(group: "Group") -> dict[str, Any]:
+def _scale_up(group: Group) -> dict[str, Any]:
     for machine in group.machines:
         if machine.error_code:
             backoff = {"errorCode": machine.error_code, "errorMessage": machine.error_message}
@@ -40,7 +38,7 @@ def _scale_up(group: "Group") -> dict[str, Any]:
     return {"status": "InProgress" if _ready(group) < group.target_size else "NoActivity"}
 
 
-def _as_yaml(groups: "Collection[Group]", now: str) -> str:
+def _as_yaml(groups: Collection[Group], now: str) -> str:
     document = {
         "time": now,
         "autoscalerStatus": "Running",
@@ -64,7 +62,7 @@ def _as_yaml(groups: "Collection[Group]", now: str) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False)
 
 
-def _as_text(groups: "Collection[Group]", now: str) -> str:
+def _as_text(groups: Collection[Group], now: str) -> str:
     times = f"{'':15}LastProbeTime:      {now} m=+61.2\n{'':15}LastTransitionTime: {now}\n"
     blocks = [
         f"  Name:        {group.name}\n"

@@ -1,7 +1,7 @@
 """Puts a cluster's nodes into the provider's node groups."""
 
-from gateway.demo.autoscaler.cloud import Cloud, Group, GroupOptions
-from gateway.demo.autoscaler.cloud import Machine as Instance
+from gateway.demo.autoscaler.cloud import Cloud
+from gateway.demo.autoscaler.groups import Group, GroupOptions, Instance
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.plan import PROD, RESEARCH, Quotas, Series
 
@@ -19,8 +19,8 @@ def add_groups(cloud: Cloud, cluster: Cluster, quotas: Quotas) -> dict[str, floa
                 prices[group.name], group.hourly_price = series.machine.hourly_price, None
             if series.stocked_out:
                 cloud.resize(group.name, 2)
-    if cluster.plan is PROD and (unlucky := cloud.groups.get("l40s")):
-        _add_instance_that_never_joined(unlucky)
+    if cluster.plan is PROD and (l40s := cloud.groups.get("l40s")):
+        _add_instance_that_never_joined(l40s)
     return prices
 
 
