@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["FleetSize", "simulate", "simulated_upstreams", "upstreams_in_child"]
 
-_HOMES = {
+_MODULES = {
     "FleetSize": "size",
     "simulate": "standalone",
     "simulated_upstreams": "upstreams",
@@ -21,6 +21,6 @@ _HOMES = {
 
 def __getattr__(name: str) -> object:
     # Imported on first use, so that the demo's gateway process loads no simulator.
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

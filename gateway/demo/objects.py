@@ -20,8 +20,8 @@ RESERVATION_ALLOCATED = "scheduling.koordinator.sh/reservation-allocated"
 KUBERNETES_VERSION = "v1.34.3"
 
 
-def timestamp(moment: datetime | None = None) -> str:
-    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def timestamp(time: datetime | None = None) -> str:
+    return (time or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def stable_uid(*parts: str) -> str:
@@ -78,7 +78,7 @@ def node(
         "status": {
             "capacity": capacity,
             "allocatable": capacity | _amounts(other=allocatable),
-            "conditions": [condition("Ready", ready, *_KUBELET_SAYS[ready])],
+            "conditions": [condition("Ready", ready, *_NODE_READY_REASONS[ready])],
             "addresses": [
                 {"type": "InternalIP", "address": address},
                 {"type": "Hostname", "address": name},
@@ -126,7 +126,9 @@ def pod(
 ) -> Json:
     """`owner` is Kind/name, `unschedulable` the scheduler's message; `spec` overrides keys."""
     main = container(cpu=cpu, memory=memory, gpus=gpus, requests=requests)
-    refusal = unschedulable and [condition("PodScheduled", False, "Unschedulable", unschedulable)]
+    conditions = unschedulable and [
+        condition("PodScheduled", False, "Unschedulable", unschedulable)
+    ]
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -138,7 +140,9 @@ def pod(
             ownerReferences=owner and [_controller(namespace, owner)],
         ),
         "spec": _present(nodeName=node, containers=[main]) | (spec or {}),
-        "status": _present(phase=phase or ("Running" if node else "Pending"), conditions=refusal),
+        "status": _present(
+            phase=phase or ("Running" if node else "Pending"), conditions=conditions
+        ),
     }
 
 
@@ -190,8 +194,8 @@ def reservation_status(
 
 
 def pending_status(message: str) -> Json:
-    refusal = condition("Scheduled", False, "Unschedulable", message)
-    return {"phase": "Pending", "conditions": [refusal]}
+    unscheduled = condition("Scheduled", False, "Unschedulable", message)
+    return {"phase": "Pending", "conditions": [unscheduled]}
 
 
 def allocated_from(stored_reservation: Json) -> dict[str, str]:
@@ -226,7 +230,7 @@ def managed_cluster(
         "heartbeatFrequencySeconds": heartbeat_seconds,
         **dict.fromkeys(("livez", "readyz", "healthz"), bool(ready)),
         "nodeStatistics": _present(readyNodes=ready_nodes or None),
-        "conditions": [condition("Ready", ready, *_AGENT_SAYS[ready])],
+        "conditions": [condition("Ready", ready, *_CLUSTER_READY_REASONS[ready])],
     }
     return {
         "apiVersion": "clusters.clusternet.io/v1beta1",
@@ -277,12 +281,12 @@ def _controller(namespace: str, owner: str) -> Json:
     }
 
 
-_KUBELET_SAYS = {
+_NODE_READY_REASONS = {
     True: ("KubeletReady", "kubelet is posting ready status"),
     False: ("KubeletNotReady", "container runtime is down"),
     None: ("NodeStatusUnknown", "Kubelet stopped posting node status."),
 }
-_AGENT_SAYS = {
+_CLUSTER_READY_REASONS = {
     True: ("ManagedClusterReady", "managed cluster is ready."),
     False: ("ManagedClusterNotReady", "the API server fails its health checks."),
     None: ("ClusterStatusUnknown", "the agent stopped posting cluster status."),

@@ -41,7 +41,7 @@ def authority(host: str, port: int) -> str:
 
 
 @contextmanager
-def naming_the_address(host: str, port: int) -> Iterator[None]:
+def explain_bind_errors(host: str, port: int) -> Iterator[None]:
     try:
         yield
     except (OSError, UnicodeError) as error:
@@ -108,7 +108,7 @@ class HttpSimulator(Simulator):
             return protocol
 
         loop = asyncio.get_running_loop()
-        with naming_the_address(self.host, self.port):
+        with explain_bind_errors(self.host, self.port):
             self._listener = await loop.create_server(connect, self.host, self.port, ssl=self._tls)
         self.port = self._listener.sockets[0].getsockname()[1]
 

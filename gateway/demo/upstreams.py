@@ -10,11 +10,11 @@ from pathlib import Path
 
 from gateway.demo.autoscaler.simulator import AutoscalerSimulator
 from gateway.demo.bacalhau.simulator import AgentSimulator, BacalhauSimulator
-from gateway.demo.fleet import tenants
-from gateway.demo.fleet.clock import move_pods, send_heartbeats
+from gateway.demo.fleet import sample_records
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.groups import add_groups
 from gateway.demo.fleet.heartbeats import HEARTBEAT_SECONDS, cluster_id, report
+from gateway.demo.fleet.loops import move_pods, send_heartbeats
 from gateway.demo.fleet.plan import CHILDREN, CONFIGURED, PROD, RESEARCH, ClusterPlan, Quotas
 from gateway.demo.fleet.pools import add_pools
 from gateway.demo.fleet.population import populate
@@ -30,8 +30,8 @@ from resolvers.core.errors import SettingsError
 ORCHESTRATOR = "edge"
 KUBECONFIG = "simulated.kubeconfig"
 _BOOT_SECONDS = 3
-# A still fleet sends no heartbeats, so it promises none for longer than anyone runs it.
-_STILL_HEARTBEAT_SECONDS = 7 * 24 * 3600
+# A static fleet sends no heartbeats, so it reports a period longer than anyone runs it.
+_STATIC_HEARTBEAT_SECONDS = 7 * 24 * 3600
 _AGENTS = 2
 _LAST_PORT = 65535
 
@@ -56,8 +56,8 @@ class Upstreams:
             self._add_cluster(plan)
         self.hub = self.kubernetes[PROD.name]
         self._add_children()
-        self.kubeblocks = {PROD.name: KubeBlocksSimulator(self.hub, tenants.databases())}
-        compute_nodes = tenants.compute_nodes()
+        self.kubeblocks = {PROD.name: KubeBlocksSimulator(self.hub, sample_records.databases())}
+        compute_nodes = sample_records.compute_nodes()
         self.bacalhau = BacalhauSimulator(compute_nodes)
         self.agents = [AgentSimulator(node) for node in compute_nodes[:_AGENTS]]
 
@@ -97,10 +97,10 @@ class Upstreams:
             kubeconfig = write_kubeconfig(folder / KUBECONFIG, self.kubernetes, advertise)
             stack.callback(kubeconfig.unlink, missing_ok=True)
             self.settings = self._settings(kubeconfig, advertise)
-            stack.push_async_callback(_end, asyncio.create_task(self._live()))
+            stack.push_async_callback(_cancel, asyncio.create_task(self._run_loops()))
             yield
 
-    async def _live(self) -> None:
+    async def _run_loops(self) -> None:
         read = CONFIGURED + CHILDREN if self._quotas.reads_children else CONFIGURED
         clusters = [self._clusters[plan] for plan in read]
         async with asyncio.TaskGroup() as tasks:
@@ -133,7 +133,7 @@ class Upstreams:
             child = self.hub.add_child(cluster_id(plan.name), f"simulated-{plan.name}-token")
             self.children[plan.name] = child
             self._generate(plan, child)
-        period = HEARTBEAT_SECONDS if self.size.pod_events else _STILL_HEARTBEAT_SECONDS
+        period = HEARTBEAT_SECONDS if self.size.pod_events else _STATIC_HEARTBEAT_SECONDS
         for member in self._hub_members():
             self._clusters[PROD].put(report(member, period), timedelta(days=90))
 
@@ -172,7 +172,7 @@ class Upstreams:
 async def simulated_upstreams(
     size: FleetSize | None = None, seed: int = 0, *, churn: bool = False
 ) -> AsyncIterator[Upstreams]:
-    """In the running event loop, on free loopback ports. Without `churn` the fleet is still."""
+    """In the running event loop, on free loopback ports. Without `churn` the fleet is static."""
     size = size or FleetSize()
     upstreams = Upstreams(size if churn else replace(size, pod_events=0), seed)
     with tempfile.TemporaryDirectory(prefix="fleetgraph-") as folder:
@@ -180,7 +180,7 @@ async def simulated_upstreams(
             yield upstreams
 
 
-async def _end(task: asyncio.Task[None]) -> None:
+async def _cancel(task: asyncio.Task[None]) -> None:
     task.cancel()
     await asyncio.wait([task])
     if not task.cancelled():

@@ -5,7 +5,7 @@ import copy
 import itertools
 from collections.abc import Sequence
 
-from gateway.demo.autoscaler.groups import Group, GroupOptions, Instance
+from gateway.demo.autoscaler.groups import Group, GroupOptions, Machine
 from gateway.demo.autoscaler.status import status_config_map
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import Json, address_of, condition
@@ -44,7 +44,7 @@ class Cloud:
         group = self.groups[name] = Group(
             name, min_size, max_size, len(nodes), template, hourly_price, options, stocked_out
         )
-        group.machines = [Instance(n["spec"]["providerID"], n["metadata"]["name"]) for n in nodes]
+        group.machines = [Machine(n["spec"]["providerID"], n["metadata"]["name"]) for n in nodes]
         self._changed()
         return group
 
@@ -102,7 +102,7 @@ class Cloud:
         serial = next(self._serial)
         stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in group.name.lower())
         name = f"{stem.strip('-')[-40:] or 'node'}-new-{serial}"
-        machine = Instance(f"sim://{name}", name, InstanceStatus.CREATING)
+        machine = Machine(f"sim://{name}", name, InstanceStatus.CREATING)
         group.machines.append(machine)
         if group.stocked_out:
             machine.error_code, machine.error_class = "STOCKOUT", _OUT_OF_RESOURCES
@@ -112,7 +112,7 @@ class Cloud:
         else:
             self._register(group, machine)
 
-    def _register(self, group: Group, machine: Instance) -> None:
+    def _register(self, group: Group, machine: Machine) -> None:
         if machine not in group.machines:
             return
         machine.state = InstanceStatus.RUNNING
@@ -121,7 +121,7 @@ class Cloud:
         self._changed()
 
 
-def _new_node(template: Json, machine: Instance) -> Json:
+def _new_node(template: Json, machine: Machine) -> Json:
     metadata, name = template["metadata"], machine.node_name
     node = {
         "apiVersion": "v1",

@@ -1,4 +1,4 @@
-"""The simulated provider's node groups and their instances."""
+"""The simulated provider's node groups and their machines."""
 
 from dataclasses import dataclass, field
 
@@ -16,7 +16,7 @@ class GroupOptions:
 
 
 @dataclass
-class Instance:
+class Machine:
     provider_id: str
     node_name: str
     state: int = InstanceStatus.RUNNING
@@ -35,4 +35,4 @@ class Group:
     hourly_price: float | None
     options: GroupOptions | None
     stocked_out: bool
-    machines: list[Instance] = field(default_factory=list)
+    machines: list[Machine] = field(default_factory=list)

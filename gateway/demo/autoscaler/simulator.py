@@ -13,7 +13,7 @@ from gateway.demo.autoscaler.cloud import Cloud, CloudError
 from gateway.demo.autoscaler.methods import Generation, Methods
 from gateway.demo.faults import Fault, Garbage, Html, LostReply, Simulator, Status
 from gateway.demo.kubernetes import KubernetesSimulator
-from gateway.demo.serving import LOOPBACK, authority, naming_the_address
+from gateway.demo.serving import LOOPBACK, authority, explain_bind_errors
 from resolvers.core.errors import SettingsError
 from resolvers.upstreams.autoscaler.externalgrpc_pb2 import DESCRIPTOR
 
@@ -93,7 +93,7 @@ class AutoscalerSimulator(Simulator):
 
     async def _check_port(self) -> None:
         """gRPC would print an error of its own, and raise one that names no cause."""
-        with naming_the_address(self.host, self.port):
+        with explain_bind_errors(self.host, self.port):
             loop = asyncio.get_running_loop()
             (await loop.create_server(asyncio.Protocol, self.host, self.port)).close()
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from gateway.demo import objects
+from gateway.demo.fleet.node_state import NodeState
 from gateway.demo.fleet.plan import CHILDREN, CONFIGURED, ClusterPlan, Quotas, Role, Series
-from gateway.demo.fleet.rooms import Room
 from gateway.demo.fleet.workloads import Workload
 from gateway.demo.kubernetes import ObjectStore
 from gateway.demo.kubernetes.entries import Replica
@@ -19,10 +19,10 @@ _READINESS = {Role.NOT_READY: False, Role.UNREACHABLE: None}
 _TAINTS = {Role.NOT_READY: "not-ready", Role.UNREACHABLE: "unreachable"}
 
 
-class Running(NamedTuple):
+class RunningPod(NamedTuple):
     name: str
     workload: Workload
-    room: Room
+    node: NodeState
     cards: Sequence[int]
 
 
@@ -31,11 +31,11 @@ class Cluster:
         self.plan = plan
         self.store = store
         self.random = random.Random(f"{seed}/{plan.name}")
-        self.series: dict[Series, list[Room]] = {}
-        self.rooms: dict[str, Room] = {}
+        self.series: dict[Series, list[NodeState]] = {}
+        self.nodes: dict[str, NodeState] = {}
         # The pods that come and go.
-        self.jobs: list[Running] = []
-        self.services: list[Running] = []
+        self.jobs: list[RunningPod] = []
+        self.services: list[RunningPod] = []
         self._pod_quota = quotas.pods[plan]
         self._serial = self.random.getrandbits(24)
         for each in plan.series:
@@ -45,8 +45,8 @@ class Cluster:
     def pods_wanted(self) -> int:
         return self._pod_quota - len(self.store.collections["pods"].entries)
 
-    def nodes(self, rooms: Sequence[Room]) -> list[Json]:
-        return [node for room in rooms if (node := self.store.get("nodes", room.name))]
+    def node_objects(self, nodes: Sequence[NodeState]) -> list[Json]:
+        return [found for node in nodes if (found := self.store.get("nodes", node.name))]
 
     def put(self, given: Json, age: timedelta) -> Json:
         """Stores it as made that long ago, under a uid that is the same in every run."""
@@ -55,27 +55,29 @@ class Cluster:
         return self.store.put(given | {"metadata": given["metadata"] | origin})
 
     def start(
-        self, workload: Workload, room: Room, created: str, annotations: Labels | None = None
-    ) -> Running | None:
+        self, workload: Workload, node: NodeState, created: str, annotations: Labels | None = None
+    ) -> RunningPod | None:
         """None when it does not fit."""
-        if (cards := room.fit(workload)) is None:
+        if (cards := node.fit(workload)) is None:
             return None
-        room.take(workload, cards)
-        annotations = room.hami_annotation(workload, cards) if cards else annotations
-        return Running(self.bind(workload, room.name, created, annotations), workload, room, cards)
+        node.take(workload, cards)
+        annotations = node.hami_annotation(workload, cards) if cards else annotations
+        return RunningPod(
+            self.bind(workload, node.name, created, annotations), workload, node, cards
+        )
 
     def bind(
-        self, workload: Workload, node: str, created: str, annotations: Labels | None = None
+        self, workload: Workload, node_name: str, created: str, annotations: Labels | None = None
     ) -> str:
         name, digits = self.pod_name(workload), f"{self.random.getrandbits(128):032x}"
         uid = f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
         text = msgspec.json.encode(annotations) if annotations else b"{}"
-        self.store.put_entry("pods", Replica(workload.form, name, uid, node, created, text))
+        self.store.put_entry("pods", Replica(workload.form, name, uid, node_name, created, text))
         return name
 
-    def stop(self, pod: Running) -> None:
+    def stop(self, pod: RunningPod) -> None:
         """Raises KeyError if someone else has deleted it."""
-        pod.room.release(pod.workload, pod.cards)
+        pod.node.release(pod.workload, pod.cards)
         self.store.delete("pods", pod.name, pod.workload.namespace)
 
     def pod_name(self, workload: Workload) -> str:
@@ -83,21 +85,21 @@ class Cluster:
         self._serial = (self._serial + 0x9E3779B) % 16**7
         return f"{workload.name}-{self._serial:07x}"
 
-    def _add_node(self, series: Series, index: int) -> Room:
+    def _add_node(self, series: Series, index: int) -> NodeState:
         machine, role, zones = series.machine, series.role(index), self.plan.zones
         network = (*CONFIGURED, *CHILDREN).index(self.plan) + 1
-        subnet, host = divmod(len(self.rooms), 240)
-        node = machine.node(
+        subnet, host = divmod(len(self.nodes), 240)
+        manifest = machine.node(
             f"{machine.name}-{index + 1:03}",
             zones[index % len(zones)],
             f"10.{network}.{subnet}.{host + 10}",
             ready=_READINESS.get(role, True),
             failed_card=role is Role.FAILED_CARD,
         )
-        _mark_unusable(node["spec"], role)
-        self.put(node, timedelta(hours=self.random.randrange(24 * 10, 24 * 200)))
-        room = self.rooms[node["metadata"]["name"]] = Room(node, machine, role)
-        return room
+        _mark_unusable(manifest["spec"], role)
+        self.put(manifest, timedelta(hours=self.random.randrange(24 * 10, 24 * 200)))
+        node = self.nodes[manifest["metadata"]["name"]] = NodeState(manifest, machine, role)
+        return node
 
 
 def ago(age: timedelta) -> str:

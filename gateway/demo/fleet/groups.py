@@ -1,7 +1,7 @@
 """Puts a cluster's nodes into the provider's node groups."""
 
 from gateway.demo.autoscaler.cloud import Cloud
-from gateway.demo.autoscaler.groups import Group, GroupOptions, Instance
+from gateway.demo.autoscaler.groups import Group, GroupOptions, Machine
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.plan import PROD, RESEARCH, Quotas, Series
 
@@ -27,7 +27,7 @@ def add_groups(cloud: Cloud, cluster: Cluster, quotas: Quotas) -> dict[str, floa
 def _add_group(cloud: Cloud, cluster: Cluster, series: Series, index: int, count: int) -> Group:
     machine, zones = series.machine, cluster.plan.zones
     name = machine.name if count == 1 else f"{machine.name}-{index + 1}"
-    nodes = cluster.nodes(cluster.series[series][index::count])
+    nodes = cluster.node_objects(cluster.series[series][index::count])
     return cloud.add_group(
         name,
         min_size=min(1, len(nodes)),
@@ -42,5 +42,5 @@ def _add_group(cloud: Cloud, cluster: Cluster, series: Series, index: int, count
 
 def _add_instance_that_never_joined(group: Group) -> None:
     name = f"{group.name}-unjoined"
-    group.machines.append(Instance(f"sim://{name}", name))
+    group.machines.append(Machine(f"sim://{name}", name))
     group.target_size += 1

@@ -6,13 +6,13 @@ from enum import Enum, auto
 
 from gateway.demo.autoscaler.methods import Generation
 from gateway.demo.fleet import machines
+from gateway.demo.fleet.apportion import apportion, one_each_first
 from gateway.demo.fleet.machines import Machine
-from gateway.demo.fleet.shares import apportion, one_each_first
 from gateway.demo.size import FleetSize
 
 # Smaller fleets have no nodes to spare. Larger ones are for benchmarks, which compare like sizes.
 _SIZES_WITH_CHILDREN = range(30, 500)
-# In a large fleet, a series' roles come round again after this many nodes.
+# In a large fleet, a series' roles repeat after this many nodes.
 _ROLE_PERIOD = 50
 
 

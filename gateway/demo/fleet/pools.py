@@ -18,14 +18,14 @@ def add_pools(backend: PoolSimulator, cluster: Cluster, quotas: Quotas) -> None:
         pools[-1].append(_RETIRED_NODE)
     names = _NAMES if cluster.plan is PROD else _NAMES[::-1]
     for index, members in enumerate(pools):
-        lap, place = divmod(index, len(names))
-        backend.add_pool(f"{names[place]}-{lap + 1}" if lap else names[place], members)
+        repeat, position = divmod(index, len(names))
+        backend.add_pool(f"{names[position]}-{repeat + 1}" if repeat else names[position], members)
 
 
 def _memberships(cluster: Cluster, quotas: Quotas) -> Iterator[list[str]]:
-    for series, rooms in cluster.series.items():
+    for series, nodes in cluster.series.items():
         count = quotas.pools.get(series, 0)
         # The last one stays outside, for whoever wants to try adding a node.
-        pooled = rooms[:-1] if len(rooms) > count else rooms
+        pooled = nodes[:-1] if len(nodes) > count else nodes
         for index in range(count):
-            yield [room.name for room in pooled[index::count]]
+            yield [node.name for node in pooled[index::count]]

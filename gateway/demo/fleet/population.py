@@ -1,14 +1,14 @@
-"""Fills a cluster with exactly its share of pods, the most telling ones first."""
+"""Fills a cluster with exactly its share of pods, the most illustrative ones first."""
 
 import itertools
 from collections.abc import Sequence
 from datetime import timedelta
 
 from gateway.demo.fleet import machines, workloads
-from gateway.demo.fleet.cluster import Cluster, Running, ago
+from gateway.demo.fleet.cluster import Cluster, RunningPod, ago
+from gateway.demo.fleet.node_state import NodeState
 from gateway.demo.fleet.plan import PROD, Role
 from gateway.demo.fleet.reservations import add_reservations
-from gateway.demo.fleet.rooms import Room
 from gateway.demo.fleet.workloads import Workload
 from resolvers.model.quantity import format_quantity
 
@@ -35,17 +35,17 @@ class _Population:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._random = cluster.random
-        self._rooms = list(cluster.rooms.values())
+        self._nodes = list(cluster.nodes.values())
         self._times = [ago(timedelta(minutes=minutes)) for minutes in range(5, 7200, 17)]
 
     def add_daemons(self) -> None:
-        for room in self._rooms:
-            for daemon in daemons(room.machine.has_gpus):
-                self._start(daemon, room)
+        for node in self._nodes:
+            for daemon in daemons(node.machine.has_gpus):
+                self._start(daemon, node)
 
     def add_pending(self) -> None:
         """A job that waits for the machines that the provider cannot deliver."""
-        cluster, job, count = self._cluster, workloads.PRETRAINING, len(self._rooms)
+        cluster, job, count = self._cluster, workloads.PRETRAINING, len(self._nodes)
         reason = f"{count} node(s) didn't match Pod's node affinity/selector"
         selector = {"node.kubernetes.io/instance-type": machines.H200.instance_type}
         for _ in range(min(2, cluster.pods_wanted)):
@@ -54,26 +54,26 @@ class _Population:
             cluster.put(pod, timedelta(minutes=40))
 
     def add_jobs(self) -> None:
-        for room in self._rooms:
-            if room.role is Role.STRANDED:
-                cores = format_quantity(room.left["cpu"] - room.held["cpu"])
-                self._start(Workload("data", "video-decode", "Job", cores, "512Gi"), room)
-            elif room.role in TAKES_JOBS and room.machine.jobs:
-                self._offer_jobs(room)
+        for node in self._nodes:
+            if node.role is Role.STRANDED:
+                cores = format_quantity(node.unrequested["cpu"] - node.reserved["cpu"])
+                self._start(Workload("data", "video-decode", "Job", cores, "512Gi"), node)
+            elif node.role in TAKES_JOBS and node.machine.jobs:
+                self._offer_jobs(node)
 
     def add_services(self) -> None:
-        rooms = itertools.cycle(self._rooms)
+        nodes = itertools.cycle(self._nodes)
         while self._cluster.pods_wanted:
-            room, service = next(rooms), self._random.choice(workloads.SERVICES)
-            if pod := self._start(service, room) or self._start(workloads.BEST_EFFORT, room):
+            node, service = next(nodes), self._random.choice(workloads.SERVICES)
+            if pod := self._start(service, node) or self._start(workloads.BEST_EFFORT, node):
                 self._cluster.services.append(pod)
 
-    def _offer_jobs(self, room: Room) -> None:
-        for job in self._random.choices(room.machine.jobs, k=self._random.choice(_OFFERS)):
-            if pod := self._start(job, room):
+    def _offer_jobs(self, node: NodeState) -> None:
+        for job in self._random.choices(node.machine.jobs, k=self._random.choice(_OFFERS)):
+            if pod := self._start(job, node):
                 self._cluster.jobs.append(pod)
 
-    def _start(self, workload: Workload, room: Room) -> Running | None:
+    def _start(self, workload: Workload, node: NodeState) -> RunningPod | None:
         if not self._cluster.pods_wanted:
             return None
-        return self._cluster.start(workload, room, self._random.choice(self._times))
+        return self._cluster.start(workload, node, self._random.choice(self._times))

@@ -193,8 +193,8 @@ class PoolSimulator(HttpSimulator):
     async def _outcome(self, write: Awaitable[None]) -> Json:
         try:
             await write
-        except RejectedCall as refusal:
-            return {"code": self._failure, "message": str(refusal), "data": None}
+        except RejectedCall as error:
+            return {"code": self._failure, "message": str(error), "data": None}
         return {"code": self._success, "message": "成功", "data": None}
 
 

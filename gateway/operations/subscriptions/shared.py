@@ -92,7 +92,7 @@ class SharedSubscription:
         return delivered, response
 
     def _response(self, update: Update, context: Context) -> asyncio.Task[bytes | None]:
-        """In a task of its own, so that a subscriber who leaves does not cancel it for the others."""
+        """In a task of its own, so that one subscriber's leaving does not cancel it for all."""
         if update not in self._responses:
             self._responses[update] = asyncio.create_task(self._encode(update.event, context))
         return self._responses[update]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from gateway.demo import FleetSize, objects, simulated_upstreams
-from gateway.demo.fleet import clock
+from gateway.demo.fleet import loops
 from tests.support.gateway import eventually, running_gateway
 from tests.support.worked_out import WorkedOut
 
@@ -80,8 +80,8 @@ async def test_pods_are_as_large_as_real_ones(upstreams):
     assert min(len(pod.body) for pod in pods if pod.node) > 5000
 
 
-async def test_a_still_fleet_changes_nothing(upstreams):
-    await asyncio.sleep(0.1)  # Koordinator words its first refusal
+async def test_a_static_fleet_changes_nothing(upstreams):
+    await asyncio.sleep(0.1)  # Koordinator first reports it unschedulable
     before = [store.version for store in stores(upstreams)]
     await asyncio.sleep(0.7)
     assert [store.version for store in stores(upstreams)] == before
@@ -110,7 +110,7 @@ async def test_a_deleted_node_takes_its_pods_along():
 
 
 async def test_all_agents_but_one_keep_reporting(monkeypatch):
-    monkeypatch.setattr(clock, "HEARTBEAT_SECONDS", 1)
+    monkeypatch.setattr(loops, "HEARTBEAT_SECONDS", 1)
 
     def reports():
         return {each["metadata"]["name"]: each for each in upstreams.hub.objects("managedclusters")}

@@ -53,7 +53,7 @@ def checked(response, status=200):
     return response.json()
 
 
-def refusal(response):
+def status_and_reason(response):
     body = response.json()
     assert (body["kind"], body["code"]) == ("Status", response.status_code)
     return response.status_code, body["reason"]
@@ -111,7 +111,7 @@ async def api(real_server):
 
 async def test_a_wrong_token_is_refused(api):
     response = await api.http.get(NODES, headers={"authorization": "Bearer wrong"})
-    assert refusal(response) == (401, "Unauthorized")
+    assert status_and_reason(response) == (401, "Unauthorized")
 
 
 async def test_discovery_names_a_groups_resources(api):
@@ -134,7 +134,7 @@ async def test_only_items_of_custom_kinds_name_their_kind(api):
     assert reservations["items"][0]["kind"] == "Reservation"
 
 
-async def test_pages_are_sorted_and_show_the_moment_of_the_first(api):
+async def test_pages_are_sorted_and_share_the_first_ones_snapshot(api):
     for name in "cadb":
         await api.create(NODES, objects.node(name))
     first = await api.get(NODES, limit=3)
@@ -153,7 +153,7 @@ async def test_an_expired_version_is_410_for_a_page_and_an_error_event_for_a_wat
         await api.create(NODES, objects.node(name))
     api.compact()
     response = await api.http.get(NODES, params={"limit": 1, "continue": page["continue"]})
-    assert refusal(response) == (410, "Expired")
+    assert status_and_reason(response) == (410, "Expired")
     async with api.watch(NODES, resourceVersion=page["resourceVersion"]) as events:
         [event] = [event async for event in events]
     assert (event["type"], event["object"]["code"]) == ("ERROR", 410)
@@ -166,10 +166,10 @@ async def test_a_watch_replays_from_its_version_and_then_follows(api):
     async with api.watch(NODES, resourceVersion=version) as events:
         checked(await api.patch(f"{NODES}/a", {"spec": {"unschedulable": True}}))
         checked(await api.delete(f"{NODES}/a"))
-        seen = await take(events, 3)
-    assert summary(seen) == [("ADDED", "a"), ("MODIFIED", "a"), ("DELETED", "a")]
-    assert {event["object"]["kind"] for event in seen} == {"Node"}
-    versions = [int(event["object"]["metadata"]["resourceVersion"]) for event in seen]
+        received = await take(events, 3)
+    assert summary(received) == [("ADDED", "a"), ("MODIFIED", "a"), ("DELETED", "a")]
+    assert {event["object"]["kind"] for event in received} == {"Node"}
+    versions = [int(event["object"]["metadata"]["resourceVersion"]) for event in received]
     assert int(version) < versions[0] < versions[1] < versions[2]
 
 
@@ -198,7 +198,7 @@ async def test_selectors(api):
     await api.create(NODES, objects.node("b"))
     assert names(await api.get(NODES, labelSelector="gpu!=on")) == ["b"]
     response = await api.http.get(PODS, params={"fieldSelector": "spec.colour=red"})
-    assert refusal(response) == (400, "BadRequest")
+    assert status_and_reason(response) == (400, "BadRequest")
 
 
 async def test_only_a_nodes_status_survives_creation(api):
@@ -228,15 +228,18 @@ async def test_a_reservation_gets_its_defaults_even_beside_expires(api):
 )
 async def test_an_invalid_reservation_names_its_field(api, name, spec, field):
     response = await api.http.post(RESERVATIONS, json=objects.reservation(name, spec=spec))
-    assert refusal(response) == (422, "Invalid")
+    assert status_and_reason(response) == (422, "Invalid")
     assert field in [cause.get("field") for cause in response.json()["details"]["causes"]]
 
 
 async def test_a_taken_name_and_a_missing_object(api):
     await api.create(NODES, objects.node("a"))
-    assert refusal(await api.http.post(NODES, json=objects.node("a"))) == (409, "AlreadyExists")
-    assert refusal(await api.http.get(f"{NODES}/b")) == (404, "NotFound")
-    assert refusal(await api.delete(f"{RESERVATIONS}/b")) == (404, "NotFound")
+    assert status_and_reason(await api.http.post(NODES, json=objects.node("a"))) == (
+        409,
+        "AlreadyExists",
+    )
+    assert status_and_reason(await api.http.get(f"{NODES}/b")) == (404, "NotFound")
+    assert status_and_reason(await api.delete(f"{RESERVATIONS}/b")) == (404, "NotFound")
 
 
 async def test_generation_follows_the_spec_alone(api):
@@ -266,16 +269,22 @@ async def test_a_write_from_an_old_version_conflicts(api):
     edited = old | {"spec": old["spec"] | {"ttl": "2h"}}
     assert checked(await api.http.put(path, json=edited))["spec"]["ttl"] == "2h"
     stale = {"metadata": {"resourceVersion": old["metadata"]["resourceVersion"]}}
-    assert refusal(await api.http.put(path, json=old)) == (409, "Conflict")
-    assert refusal(await api.patch(path, stale | {"spec": {"ttl": "3h"}})) == (409, "Conflict")
-    assert refusal(await api.http.put(path, json=objects.reservation("r"))) == (422, "Invalid")
+    assert status_and_reason(await api.http.put(path, json=old)) == (409, "Conflict")
+    assert status_and_reason(await api.patch(path, stale | {"spec": {"ttl": "3h"}})) == (
+        409,
+        "Conflict",
+    )
+    assert status_and_reason(await api.http.put(path, json=objects.reservation("r"))) == (
+        422,
+        "Invalid",
+    )
 
 
 async def test_a_delete_is_for_the_uid_that_it_names(api):
     path = f"{RESERVATIONS}/r"
     uid = (await api.create(RESERVATIONS, objects.reservation("r", cpu=1)))["metadata"]["uid"]
     other = {"preconditions": {"uid": objects.stable_uid("other")}}
-    assert refusal(await api.delete(path, other)) == (409, "Conflict")
+    assert status_and_reason(await api.delete(path, other)) == (409, "Conflict")
     checked(await api.delete(path, {"preconditions": {"uid": uid}}))
     assert names(await api.get(RESERVATIONS)) == []
 

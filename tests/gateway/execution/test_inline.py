@@ -59,13 +59,13 @@ async def compare(last_size):
 
 
 @pytest.mark.parametrize("name", SizeRecord.__struct_fields__)
-async def test_one_odd_leaf_among_sound_rows(name):
+async def test_one_odd_leaf_among_valid_rows(name):
     values = [*WRONG_VALUES, float("inf"), 2**31, -(2**31), -(2**31) - 1, OSError("lost")]
     failures = [(await compare(SizeRecord(**{name: value})))["failed"] for value in values]
     assert set(failures) == {0, 1}
 
 
-async def test_one_odd_object_among_sound_rows():
+async def test_one_odd_object_among_valid_rows():
     sizes = [None, graphql.Undefined, LooksLikeASize("lost")]
     assert [(await compare(size))["failed"] for size in sizes] == [0, 0, 1]
 

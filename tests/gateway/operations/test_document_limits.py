@@ -66,7 +66,7 @@ def doubling(levels, body):
 
 
 async def refusing_limit(gateway, text, variables=None):
-    """The setting that the refusal names."""
+    """The setting that the error names."""
     response = await gateway.post(text, variables, **STRICT)
     body = response.json()
     assert (response.status_code, list(body), codes(body)) == (400, ["errors"], ["LIMIT_EXCEEDED"])
@@ -131,7 +131,7 @@ async def test_validation_stops_after_twenty_errors(gateway):
     assert codes(response) == ["GRAPHQL_VALIDATION_FAILED"] * 21
 
 
-async def test_older_clients_get_the_refusal_in_a_200(gateway):
+async def test_older_clients_get_the_error_in_a_200(gateway):
     response = await gateway.post(nested(21), accept="application/json")
     assert (response.status_code, codes(response.json())) == (200, ["LIMIT_EXCEEDED"])
 

@@ -1,4 +1,4 @@
-"""What is left on each node, so that no simulated pod lands where it would not fit."""
+"""What is free on each node, so that no simulated pod lands where it would not fit."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,20 +10,22 @@ from gateway.demo.kubernetes.fitting import amounts
 from gateway.demo.objects import GPU, Json
 
 
-class Room:
+class NodeState:
     def __init__(self, node: Json, machine: Machine, role: Role) -> None:
         self.name: str = node["metadata"]["name"]
         self.machine = machine
         self.role = role
-        # Less what pods ask for. Reservations hold `held` of it.
-        self.left = amounts(node["status"]["allocatable"])
-        self.held = Counter[str]()
+        # Allocatable less the pods' requests. Reservations hold `reserved` of it.
+        self.unrequested = amounts(node["status"]["allocatable"])
+        self.reserved = Counter[str]()
         healthy = range(machine.hami_cards - (role is Role.FAILED_CARD))
         self._card_ids = [card_id(self.name, index) for index in healthy]
         self._card_percent = [100 for _ in healthy]
 
     def has(self, wanted: Mapping[str, int]) -> bool:
-        return all(self.left[name] - self.held[name] >= size for name, size in wanted.items())
+        return all(
+            self.unrequested[name] - self.reserved[name] >= size for name, size in wanted.items()
+        )
 
     def fit(self, workload: Workload) -> Sequence[int] | None:
         """The HAMi cards that it would take, if any. None when it does not fit."""
@@ -32,12 +34,12 @@ class Room:
         if not (share := _share(workload)):
             return ()
         count = int(workload.devices[GPU])
-        cards = [index for index, left in enumerate(self._card_percent) if left >= share]
+        cards = [index for index, free in enumerate(self._card_percent) if free >= share]
         return cards[:count] if len(cards) >= count else None
 
     def take(self, workload: Workload, cards: Sequence[int], times: int = 1) -> None:
         for name, size in workload.footprint.items():
-            self.left[name] -= size * times
+            self.unrequested[name] -= size * times
         for index in cards:
             self._card_percent[index] -= _share(workload) * times
 
