@@ -43,7 +43,7 @@ Results = dict[tuple[Workload, str], list[Round]]
 
 
 async def run(options: Options) -> None:
-    async with _contestants(options) as (servers, ids):
+    async with _servers(options) as (servers, ids):
         loads = workloads(ids)
         progress("checking that the answers are equal")
         checked = {workload: await check_answers(servers, workload) for workload in loads}
@@ -61,7 +61,7 @@ async def run(options: Options) -> None:
 
 
 @asynccontextmanager
-async def _contestants(options: Options) -> AsyncIterator[tuple[dict[str, Server], list[str]]]:
+async def _servers(options: Options) -> AsyncIterator[tuple[dict[str, Server], list[str]]]:
     progress(f"starting four servers on {describe(options.full)}")
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context

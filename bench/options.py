@@ -17,14 +17,14 @@ class Options:
 
     @property
     def full(self) -> FleetSize:
-        return _still_fleet(self.nodes)
+        return _static_fleet(self.nodes)
 
     @property
     def tenth(self) -> FleetSize:
-        return _still_fleet(self.nodes // 10)
+        return _static_fleet(self.nodes // 10)
 
 
-def _still_fleet(nodes: int) -> FleetSize:
+def _static_fleet(nodes: int) -> FleetSize:
     return FleetSize(nodes, nodes * 30, nodes // 25, nodes // 10, nodes // 2, pod_events=0)
 
 

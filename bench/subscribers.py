@@ -26,7 +26,7 @@ _PODS_PER_NODE = 30
 _TARGET_MS = 1000
 _PATIENCE_SECONDS = 60
 _JOINING_AT_ONCE = 20
-# Longer than a round of the gateway's, so that changes fall anywhere within one.
+# Longer than the time between a subscription's runs, so that changes fall anywhere within one.
 _PAUSE_SECONDS = (0.5, 1.2)
 # All show numbers that pods change, so churn is sent too.
 _SELECTIONS = (

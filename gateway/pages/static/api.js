@@ -5,8 +5,8 @@ const ENDPOINT = new URL("../graphql", import.meta.url);
 // A quiet stream carries a comment every 12 seconds, and a query ends within 30.
 const SILENCE_MS = 40_000;
 
-/** The gateway answered, and said no. Any other error means that it was not reached. */
-export class Refusal extends Error {
+/** The gateway answered with errors and no data. Any other error means that it was not reached. */
+export class ResponseError extends Error {
   constructor(errors) {
     super(errors[0].message);
     this.needsToken = needsToken({ errors });
@@ -19,7 +19,7 @@ export function needsToken(response) {
 
 /** With errors beside data, the fields that failed are null and the rest is good. */
 export function dataOf(response) {
-  if (!response.data) throw new Refusal(response.errors);
+  if (!response.data) throw new ResponseError(response.errors);
   return response.data;
 }
 

@@ -3,7 +3,7 @@
 import { dataOf } from "./api.js";
 import { barRow } from "./capacity.js";
 import { byId, fill, fold, h } from "./dom.js";
-import { run } from "./feed.js";
+import { run } from "./polling.js";
 import { byName, bytes, count, UNKNOWN, words } from "./format.js";
 
 const SHARING = { HAMI: "HAMi", TIME_SLICING: "time slicing" };

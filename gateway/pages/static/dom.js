@@ -24,12 +24,12 @@ export function fill(parent, ...children) {
   for (const old of parent.querySelectorAll("summary[data-key]")) {
     twin(old)?.parentElement.toggleAttribute("open", old.parentElement.open);
   }
-  const [olds, news] = [parent.childNodes, [...next.childNodes]];
+  const [before, after] = [parent.childNodes, [...next.childNodes]];
   // Rewriting the same text would drop a selection, and a screen reader would say it again.
-  if (olds.length === news.length && news.every((each, i) => each.isEqualNode(olds[i]))) return;
+  if (before.length === after.length && after.every((each, i) => each.isEqualNode(before[i]))) return;
   const focused = parent.querySelector("[data-key]:focus");
   const successor = focused && twin(focused);
-  parent.replaceChildren(...news);
+  parent.replaceChildren(...after);
   successor?.focus({ preventScroll: true });
 }
 

@@ -30,8 +30,8 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 
 export const price = (value, currency) => `${cents.format(value)} ${currency ?? ""}`.trim();
 
-export function time(moment) {
-  const date = new Date(moment);
+export function time(timestamp) {
+  const date = new Date(timestamp);
   const isToday = date.toDateString() === new Date().toDateString();
   return isToday ? date.toLocaleTimeString() : date.toLocaleString();
 }

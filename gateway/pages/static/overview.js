@@ -1,10 +1,10 @@
 // Connects the API's answers to the parts of the page.
 
-import { Refusal } from "./api.js";
+import { ResponseError } from "./api.js";
 import { showCapacity } from "./capacity.js";
 import { closeDetails, openDetails, refreshDetails } from "./details.js";
 import { byId, fill, h } from "./dom.js";
-import { follow, Poll, pushed } from "./feed.js";
+import { follow, Poll, pushed } from "./polling.js";
 import { time } from "./format.js";
 import { showFindings, showSources } from "./health.js";
 import { applyChanges, clearMap, markDegraded, shadeBy } from "./map.js";
@@ -26,14 +26,14 @@ function connect() {
   if (document.hidden) return;
   session = new AbortController();
   const states = new Map();
-  const feeds = [
+  const streams = [
     [(signal) => pushed("Nodes", signal), showNodes],
     [(signal) => summaries.answers(signal), showSummary],
     [(signal) => sources.answers(signal), showSources],
     [(signal) => findings.answers(signal), showFindings],
   ];
   showConnection("Connecting");
-  for (const [open, show] of feeds) {
+  for (const [open, show] of streams) {
     const report = (error) => {
       states.set(show, error);
       const errors = [...states.values()].filter(Boolean);
@@ -47,12 +47,12 @@ function connect() {
 function showNodes({ nodeChanges }) {
   applyChanges(nodeChanges);
   refreshDetails(nodeChanges);
-  summaries.hurry();
+  summaries.refreshSoon();
 }
 
 function showSummary(next) {
   const degraded = (each) => JSON.stringify(each?.byCluster?.degradedSources);
-  if (summary && degraded(next) !== degraded(summary)) findings.hurry();
+  if (summary && degraded(next) !== degraded(summary)) findings.refreshSoon();
   if (!summary && next.byModel?.groups.length === 0 && next.byCluster?.nodeCount) {
     byId("resource").querySelector("[value=cpu]").checked = true;
   }
@@ -75,7 +75,7 @@ function showLive() {
 
 function showTrouble(error) {
   if (error.needsToken) return lock(whyRefused(error.message));
-  if (error instanceof Refusal) {
+  if (error instanceof ResponseError) {
     return showConnection("Refused", h("b", "The gateway refused a request. "), error.message);
   }
   const age = !main.hidden && liveUntil && `What you see is from ${time(liveUntil)}. `;

@@ -2,7 +2,7 @@
 
 import { dataOf } from "./api.js";
 import { byId, fill, fold, h, nodeLink } from "./dom.js";
-import { run } from "./feed.js";
+import { run } from "./polling.js";
 import { bytes, count, number, price, time, words } from "./format.js";
 import { suggest } from "./map.js";
 

@@ -204,7 +204,7 @@ async def test_a_fleet_that_cannot_be_read_is_unknown_and_not_zero(page, serve):
     await expect(page.locator(".verdict")).to_contain_text("Unknown")
 
 
-async def test_a_lost_connection_is_announced_and_mended(page, serve, stack):
+async def test_a_lost_connection_is_announced_and_restored(page, serve, stack):
     gateway = await serve(h100("a"), h100("b"))
     relay = await stack.enter_async_context(Relay(int(gateway.url.rpartition(":")[2])))
     await visit(page, f"http://{relay.address}")

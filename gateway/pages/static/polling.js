@@ -6,7 +6,7 @@ import { authorization } from "./token.js";
 
 const LONGEST_RETRY_MS = 8000;
 // A large fleet, or a busy gateway, is asked less often.
-const REST_PER_WORK = 20;
+const WAIT_PER_REQUEST_TIME = 20;
 
 /** Runs one operation of overview.graphql. */
 export function run(operationName, variables, signal) {
@@ -23,28 +23,28 @@ export async function* pushed(operationName, signal) {
   throw new Error("The gateway ended the subscription.");
 }
 
-/** A query that is repeated every `longest` ms, or as soon as `shortest` after `hurry()`. */
+/** A query repeated every `longest` ms, or as soon as `shortest` after `refreshSoon()`. */
 export class Poll {
-  #hurried = new AbortController();
+  #refresh = new AbortController();
 
   constructor(operationName, { shortest, longest }) {
     Object.assign(this, { operationName, shortest, longest });
   }
 
-  hurry() {
-    this.#hurried.abort();
+  refreshSoon() {
+    this.#refresh.abort();
   }
 
   async *answers(signal) {
     while (!signal.aborted) {
-      this.#hurried = new AbortController();
+      this.#refresh = new AbortController();
       const started = performance.now();
       const response = await run(this.operationName, null, signal);
       yield { ...dataOf(response), errors: response.errors };
       const took = performance.now() - started;
-      const rest = Math.min(Math.max(this.shortest, took * REST_PER_WORK), this.longest);
-      await pause(rest, signal);
-      await pause(this.longest - rest, AbortSignal.any([signal, this.#hurried.signal]));
+      const wait = Math.min(Math.max(this.shortest, took * WAIT_PER_REQUEST_TIME), this.longest);
+      await pause(wait, signal);
+      await pause(this.longest - wait, AbortSignal.any([signal, this.#refresh.signal]));
     }
   }
 }
