@@ -43,7 +43,7 @@ Operations = dict[str | None, Operation]
 
 
 class Documents:
-    def __init__(self, schema: GraphQLSchema, limits: Limits, prefix: str) -> None:
+    def __init__(self, schema: GraphQLSchema, limits: Limits) -> None:
         self._schema = schema
         self._limits = limits
         self._compiled: BoundedCache[str, Operations] = BoundedCache(_CACHED_CHARACTERS)

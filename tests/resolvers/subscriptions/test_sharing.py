@@ -98,7 +98,7 @@ async def events(fleet):
     settings, schema = Settings(), shared_schema()
     live = Subscriptions(Engine(schema, fleet.gateway.fleet, settings))
     query = "subscription { nodeChanges { reset changed { name schedulable } removedIds } }"
-    operation = await Documents(schema._schema, settings.limits, "").operation(query, None)
+    operation = await Documents(schema._schema, settings.limits).operation(query, None)
     by = Requester(Caller("me", (Grant(Role.VIEWER),)), "request", "", {})
     async with (
         aclosing(live.events(operation, {}, by)) as fast,
