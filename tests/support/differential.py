@@ -45,7 +45,7 @@ class Saboteur:
                     self.intercept(definition, monkeypatch)
 
     def intercept(self, definition, monkeypatch):
-        field = definition.extensions[plan.BACKREF]
+        field = definition.extensions["strawberry-definition"]
         if field.is_basic_field:
             monkeypatch.setattr(field, "default_resolver", self.read)
         if not (batch := field.metadata.get("batch")):
