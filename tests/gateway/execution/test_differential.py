@@ -64,7 +64,7 @@ async def fleet_without(outages):
 
 async def event_of(topic, context, random):
     found = await TOPICS[topic](context)
-    if not isinstance(found, topics.Listing):
+    if not isinstance(found, topics.RecordList):
         return found
     changed = [record for record in found.records if random.random() < 0.5]
     removed = [record.id for record in found.records if record not in changed]
