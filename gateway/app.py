@@ -29,18 +29,19 @@ def create_app(settings: Settings, *, schema: Schema | None = None) -> Starlette
     `app.state.fleet` is the fleet. Setting `app.state.draining` ends event streams and turns
     /readyz off, which a server should do before it waits for connections to close.
     """
-    fleet, access, draining = Fleet(settings), AccessControl(settings), asyncio.Event()
+    return app_for(Fleet(settings), settings, schema)
+
+
+def app_for(fleet: Fleet, settings: Settings, schema: Schema | None) -> Starlette:
+    access, draining = AccessControl(settings), asyncio.Event()
     schema = schema or build_schema(prefix=settings.federation.prefix)
     pipeline = Pipeline(Engine(schema, fleet, settings), settings)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with fleet, aclosing(access), pipeline.running():
-            lag = asyncio.create_task(metrics.watch_loop_lag())
-            try:
-                yield
-            finally:
-                lag.cancel()
+            fleet.tasks.supervise(metrics.watch_loop_lag, "loop lag")
+            yield
 
     probes = Probes(fleet, access, draining)
     routes = [

@@ -19,7 +19,7 @@ from resolvers.runtime.context import Context
 from resolvers.runtime.fleet import Fleet
 
 # Well within Prometheus' usual timeout of 10 s.
-_SCRAPE_PATIENCE = 2.0
+_SCRAPE_TIMEOUT = 2.0
 
 
 class Probes:
@@ -56,5 +56,5 @@ class Probes:
     async def _ask_sources(self) -> None:
         """Fetched data ages while nobody asks, so an idle replica would report it as stale."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SCRAPE_PATIENCE):
+            async with asyncio.timeout(_SCRAPE_TIMEOUT):
                 await all_sources(Context(self._fleet, OWNER, "metrics"))

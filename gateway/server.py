@@ -49,7 +49,7 @@ class Server(uvicorn.Server):
         self._delay = settings.server.shutdown_delay
 
     async def main_loop(self) -> None:
-        self._fleet.spawn(_freeze_once_loaded(self._fleet))
+        self._fleet.tasks.spawn(_freeze_once_loaded(self._fleet), "gc freeze")
         await super().main_loop()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

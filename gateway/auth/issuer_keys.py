@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import ssl
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,9 @@ from typing import Any
 import httpx
 
 from gateway.settings.auth import OidcSettings
-from resolvers.core.errors import SettingsError, UpstreamUnavailable
+from resolvers.core.errors import UpstreamUnavailable
+from resolvers.core.tasks import Tasks
+from resolvers.core.tls import client_context
 
 _log = logging.getLogger("fleetgraph.oidc")
 
@@ -25,7 +26,9 @@ class IssuerKeys:
     def __init__(self, settings: OidcSettings, clock: Callable[[], float] = time.monotonic) -> None:
         self._settings = settings
         self._clock = clock
-        self._client = httpx.AsyncClient(verify=_trust(settings), timeout=_DEADLINE)
+        tls = client_context(settings.cacert, "auth.oidc.cacert")
+        self._client = httpx.AsyncClient(verify=tls, timeout=_DEADLINE)
+        self._tasks = Tasks()
         self._keys: list[dict[str, Any]] = []
         self._tried_at = float("-inf")
         self._fetching: asyncio.Task[None] | None = None
@@ -50,9 +53,7 @@ class IssuerKeys:
             await asyncio.shield(self._fetching)
 
     async def aclose(self) -> None:
-        if self._fetching is not None:
-            self._fetching.cancel()
-            await asyncio.wait([self._fetching])
+        await self._tasks.close()
         await self._client.aclose()
 
     def _with_id(self, key_id: str | None) -> list[dict[str, Any]]:
@@ -61,7 +62,7 @@ class IssuerKeys:
     def _refresh_after(self, interval: float) -> None:
         if self._fetching is None and self._clock() - self._tried_at >= interval:
             self._tried_at = self._clock()
-            self._fetching = asyncio.create_task(self._refresh())
+            self._fetching = self._tasks.spawn(self._refresh(), "oidc keys")
 
     async def _refresh(self) -> None:
         try:
@@ -96,13 +97,3 @@ class IssuerKeys:
             return dict(response.json())
         except (ValueError, TypeError):
             raise ValueError(f"{url} did not answer with a JSON object") from None
-
-
-def _trust(settings: OidcSettings) -> ssl.SSLContext | bool:
-    if settings.cacert is None:
-        return True
-    try:
-        return ssl.create_default_context(cafile=settings.cacert)
-    except OSError as error:
-        reason = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise SettingsError(f"auth.oidc.cacert: cannot use {settings.cacert}: {reason}") from None

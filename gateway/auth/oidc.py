@@ -11,9 +11,9 @@ from gateway.settings.auth import OidcSettings
 from resolvers.core.caller import Caller
 from resolvers.core.errors import Forbidden, Unauthenticated
 
-# A signature costs as much to check as a small query does to run, so a verdict is kept briefly.
-_VERDICT_TTL = 30.0
-_VERDICTS = 10_000
+# A signature costs as much to check as a small query does to run, so the result is kept briefly.
+_VERIFIED_TTL = 30.0
+_MOST_VERIFIED = 10_000
 # For an issuer whose clock runs ahead. Expiry gets none, since subscriptions end by it.
 _CLOCK_SKEW = 60
 EXPIRED = "The token has expired."
@@ -31,12 +31,12 @@ class OidcVerifier:
     def __init__(self, settings: OidcSettings) -> None:
         self._settings = settings
         self._keys = IssuerKeys(settings)
-        self._verdicts: BoundedCache[bytes, tuple[Caller, float]] = BoundedCache(_VERDICTS)
+        self._verified: BoundedCache[bytes, tuple[Caller, float]] = BoundedCache(_MOST_VERIFIED)
 
     async def verify(self, token: str, digest: bytes) -> Caller:
-        verdict = self._verdicts.get(digest)
-        if verdict is not None and time.time() < verdict[1]:
-            return verdict[0]
+        verified = self._verified.get(digest)
+        if verified is not None and time.time() < verified[1]:
+            return verified[0]
         try:
             claims = await self._claims(token)
         except jwt.PyJWTError as error:
@@ -45,7 +45,7 @@ class OidcVerifier:
         if expires_at <= time.time():
             raise Unauthenticated(EXPIRED)
         caller = self._caller(claims, expires_at)
-        self._verdicts.put(digest, (caller, min(expires_at, time.time() + _VERDICT_TTL)))
+        self._verified.put(digest, (caller, min(expires_at, time.time() + _VERIFIED_TTL)))
         return caller
 
     async def aclose(self) -> None:

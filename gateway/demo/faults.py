@@ -98,7 +98,7 @@ class Simulator:
         self._fault_uses += 1
         return fault
 
-    async def thawed(self, call: str) -> None:
+    async def wait_while_frozen(self, call: str) -> None:
         """Holds up a reply that is already under way, for as long as the server is frozen."""
         while (
             isinstance(self._fault, Frozen)

@@ -156,7 +156,7 @@ class HttpSimulator(Simulator):
             fault = await self.admit(call)
 
             async def reply(message: Message) -> None:
-                await self.thawed(call)
+                await self.wait_while_frozen(call)
                 if not isinstance(fault, LostReply):
                     await send(message)
 

@@ -26,6 +26,7 @@ from gateway.demo.pools.simulator import PoolSimulator
 from gateway.demo.serving import LOOPBACK, HttpSimulator, authority
 from gateway.demo.size import FleetSize
 from resolvers.core.errors import SettingsError
+from resolvers.core.tasks import Tasks
 
 ORCHESTRATOR = "edge"
 KUBECONFIG = "simulated.kubeconfig"
@@ -97,7 +98,8 @@ class Upstreams:
             kubeconfig = write_kubeconfig(folder / KUBECONFIG, self.kubernetes, advertise)
             stack.callback(kubeconfig.unlink, missing_ok=True)
             self.settings = self._settings(kubeconfig, advertise)
-            stack.push_async_callback(_cancel, asyncio.create_task(self._run_loops()))
+            stack.push_async_callback((tasks := Tasks()).close)
+            tasks.supervise(self._run_loops, "simulated fleet")
             yield
 
     async def _run_loops(self) -> None:
@@ -178,10 +180,3 @@ async def simulated_upstreams(
     with tempfile.TemporaryDirectory(prefix="fleetgraph-") as folder:
         async with upstreams.running(Path(folder)):
             yield upstreams
-
-
-async def _cancel(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
-    if not task.cancelled():
-        task.result()

@@ -1,7 +1,7 @@
 """Compiles a selection's fields that are attributes all the way down into one comprehension.
 
 That visits each record once, and lets CPython specialise every read. The comprehension handles
-no errors: it drops any row with a doubtful value, and the caller then resolves column by column.
+no errors: it drops any row with an unexpected value, and the caller then resolves column by column.
 Its source holds names from the schema, and nothing that a client wrote.
 """
 

@@ -23,6 +23,7 @@ from gateway.settings import Settings
 from gateway.telemetry import metrics
 from gateway.telemetry.logs import access_log
 from resolvers.core.errors import BadUserInput
+from resolvers.core.tasks import Tasks
 
 if TYPE_CHECKING:
     from gateway.telemetry.tracing import Tracing
@@ -35,13 +36,13 @@ class Pipeline:
         self._engine = engine
         self._limits = limits = settings.limits
         self._telemetry = settings.telemetry
-        self._documents = Documents(engine.schema._schema, limits, settings.federation.prefix)
+        self._documents = Documents(engine.graphql_schema, limits)
         self._persisted = PersistedQueries(engine.fleet.cache)
         rate = limits.rate(with_auth=settings.auth is not None)
         self._rate = RateLimiter(rate, engine.fleet.cache) if rate else None
         self._open_subscriptions = Subscriptions(engine)
         self._tracing: Tracing | None = None
-        self._mutations: set[asyncio.Task[bytes]] = set()
+        self._mutations = Tasks()
         self._in_flight = self._subscriptions = 0
 
     @asynccontextmanager
@@ -56,7 +57,7 @@ class Pipeline:
         try:
             yield
         finally:
-            await asyncio.gather(*self._mutations, return_exceptions=True)
+            await self._mutations.wait()
             self._documents.close()
             if self._rate:
                 await self._rate.aclose()
@@ -88,10 +89,7 @@ class Pipeline:
         if operation.kind == "query":
             return await run(operation, variables, by)
         # In a task of its own, which outlives a client that goes away.
-        task = asyncio.create_task(run(operation, variables, by))
-        self._mutations.add(task)
-        task.add_done_callback(self._mutations.discard)
-        return await asyncio.shield(task)
+        return await self._mutations.run(run(operation, variables, by))
 
     async def subscribe(
         self, operation: Operation, variables: Variables, by: Requester
@@ -127,7 +125,7 @@ class Pipeline:
             result = await self._finish(result, operation)
         refuse_bad_variables(result, operation)
         if operation.kind == "mutation":
-            _own_up_to_writes(result)
+            _say_that_it_ran(result)
         response = encode_result(result, context)
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)
@@ -154,7 +152,7 @@ class Pipeline:
             self._in_flight -= 1
 
 
-def _own_up_to_writes(result: ExecutionResult) -> None:
+def _say_that_it_ran(result: ExecutionResult) -> None:
     """Any other LIMIT_EXCEEDED means that nothing was written, and invites a retry."""
     for error in result.errors or ():
         if isinstance(error.original_error, TooManyValues):

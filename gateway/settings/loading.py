@@ -14,6 +14,7 @@ from gateway.settings.tree import KeyPath, Tree, spell
 from gateway.settings.yaml_text import read_flow, read_yaml
 from resolvers.core.errors import SettingsError
 from resolvers.core.text_files import read_text
+from resolvers.upstreams.registry import FLEET_ADAPTERS
 
 _DEFAULT_FILES = (Path("fleetgraph.yaml"), Path("fleetgraph.yml"))
 _DEFAULT_CLUSTER = "default"
@@ -59,9 +60,13 @@ def load_settings(
             )
         cluster = {"name": _DEFAULT_CLUSTER, "kubernetes": {"context": context}}
         tree.override(("clusters", 0), cluster, "--context")
-    elif tree.values.get("clusters") is None and not tree.values.get("bacalhau"):
+    elif tree.values.get("clusters") is None and not _has_fleet_wide_upstream(tree):
         tree.values["clusters"] = [{"name": _DEFAULT_CLUSTER, "kubernetes": {}}]
     return _validate(tree, file)
+
+
+def _has_fleet_wide_upstream(tree: Tree) -> bool:
+    return any(tree.values.get(adapter.key) for adapter in FLEET_ADAPTERS)
 
 
 def _apply_variables(tree: Tree, environment: Mapping[str, str]) -> None:

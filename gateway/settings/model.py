@@ -97,7 +97,7 @@ class Settings(FleetSettings):
 
     @model_validator(mode="after")
     def _check_granted_names(self) -> Self:
-        known = [scope.name for scope in self.clusters] + [scope.name for scope in self.bacalhau]
+        known = self.scope_names
         for grant in self.auth.all_grants if self.auth else ():
             if unknown := sorted(set(grant.clusters or ()) - set(known)):
                 raise ValueError(

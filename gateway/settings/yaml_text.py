@@ -13,15 +13,24 @@ from gateway.settings.tree import KeyPath, Tree, spell
 from resolvers.core.errors import SettingsError
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?")
-# Text copied from a web page has no-break spaces where YAML wants plain ones.
-_LAYOUT = re.compile(r"^[- \xa0]+|(?<=[:,])\xa0+", re.MULTILINE)
 _CORE_TAGS = "tag:yaml.org,2002:"
 _DEEPEST = 20
 
 
+class _Loader(yaml.SafeLoader):
+    """Accepts a no-break space, as web pages indent with, wherever YAML wants a space.
+
+    Only the scanner's look-ahead changes. Values are cut from the text as it was written.
+    """
+
+    def peek(self, index: int = 0) -> str:
+        character: str = super().peek(index)
+        return " " if character == "\xa0" else character
+
+
 def read_yaml(text: str, name: str, environment: Mapping[str, str]) -> Tree:
     reader = _Reader(name, environment)
-    root = _compose(_LAYOUT.sub(lambda gap: gap[0].replace("\xa0", " "), text), name)
+    root = _compose(text, name)
     values = None if root is None else reader.value(root, ())
     if not isinstance(values, dict | None):
         raise SettingsError(f"{name}: should hold keys such as `clusters:` at the top")
@@ -38,9 +47,7 @@ def read_flow(text: str, name: str) -> object:
 
 def _compose(text: str, name: str) -> yaml.Node | None:
     try:
-        documents = [
-            node for node in yaml.compose_all(text, yaml.SafeLoader) if node and node.value != ""
-        ]
+        documents = [node for node in yaml.compose_all(text, _Loader) if node and node.value != ""]
     except yaml.MarkedYAMLError as error:
         raise SettingsError(_explain(error, text, name)) from None
     except yaml.reader.ReaderError as error:

@@ -7,8 +7,8 @@ from typing import Any
 
 from resolvers.core.caller import Caller
 
-# For last words to a client that may have stopped reading.
-FAREWELL_SECONDS = 2.0
+# For the last message to a client that may have stopped reading.
+CLOSE_SECONDS = 2.0
 
 
 async def first_of(**waits: Coroutine[Any, Any, object]) -> str:

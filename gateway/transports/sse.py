@@ -11,7 +11,7 @@ from gateway.operations.errors import RequestError, request_error_for
 from gateway.operations.request import Requester
 from gateway.operations.responses import encode_request_error
 from gateway.transports.asgi import Headers
-from gateway.transports.lifetime import FAREWELL_SECONDS, expiry_of, first_of
+from gateway.transports.lifetime import CLOSE_SECONDS, expiry_of, first_of
 from resolvers.core.errors import Unauthenticated
 
 # Well within the idle timeouts of common proxies.
@@ -39,7 +39,7 @@ class EventStream:
                 expired=expiry_of(requester.caller),
                 disconnected=_disconnection(receive),
                 draining=draining.wait(),
-                heartbeat=self._beat(),
+                heartbeat=self._send_heartbeats(),
             )
         except Exception as error:
             return await self.fail(request_error_for(error, requester.request_id))
@@ -60,7 +60,7 @@ class EventStream:
                 # Waits while the client is not reading, so no further event is made.
                 await self._write(_event(event))
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         # A refusal comes at once, and keeps its status. A quiet stream opens soon after.
         await asyncio.sleep(0.1)
         while True:
@@ -69,7 +69,7 @@ class EventStream:
 
     async def _end(self, last: bytes) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(None if last == _COMPLETE else FAREWELL_SECONDS):
+            async with asyncio.timeout(None if last == _COMPLETE else CLOSE_SECONDS):
                 await self._write(last, more=False)
 
     async def _write(self, data: bytes, *, more: bool = True) -> None:

@@ -17,8 +17,9 @@ from gateway.operations.responses import encode
 from gateway.settings.limits import Limits
 from gateway.telemetry.logs import begin_request
 from gateway.transports import asgi
-from gateway.transports.lifetime import FAREWELL_SECONDS, expiry_of, first_of
+from gateway.transports.lifetime import CLOSE_SECONDS, expiry_of, first_of
 from resolvers.core.errors import BadUserInput, FleetError, UpstreamUnavailable
+from resolvers.core.tasks import Tasks
 
 PROTOCOL = "graphql-transport-ws"
 INIT_SECONDS = 10.0
@@ -56,7 +57,7 @@ class SocketEndpoint:
             try:
                 await _Connection(self, socket, headers).serve()
             except _Close as close:
-                async with asyncio.timeout(FAREWELL_SECONDS):
+                async with asyncio.timeout(CLOSE_SECONDS):
                     await socket.close(close.code, close.reason)
 
 
@@ -68,7 +69,7 @@ class _Connection:
         self._socket = socket
         self._headers = headers
         self._operations: dict[str, asyncio.Task[None]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     async def serve(self) -> None:
         is_spoken = PROTOCOL in self._socket.scope.get("subprotocols", ())
@@ -80,9 +81,7 @@ class _Connection:
         try:
             await first_of(listening=self._listen(requester), expired=expiry_of(requester.caller))
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._tasks.close()
         # On this code the graphql-ws client connects again, asking its owner for a new token.
         raise _Close(4403, EXPIRED)
 
@@ -130,9 +129,7 @@ class _Connection:
             full = over_limit("This socket has {} operations open", most, "operations_per_socket")
             await self._send(_error(key, full, requester))
             return
-        task = self._operations[key] = asyncio.create_task(self._run(key, payload, requester))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._operations[key] = self._tasks.spawn(self._run(key, payload, requester), "websocket")
 
     async def _run(self, key: str, payload: msgspec.Raw, requester: Requester) -> None:
         pipeline, last = self._endpoint.pipeline, _Message("complete", key)

@@ -42,16 +42,16 @@ class Cache:
             RedisValues(client, self._messages, self._tasks) if client and self._messages else None
         )
         self._dependencies = CacheDependencies(settings, values, self._tasks, on_change, clock)
-        self._locks, self._counters = Locks(client), Counters(client, clock)
+        self._locks, self._counters = Locks(client, self._tasks), Counters(client, clock)
         self._sources: list[FetchedSource] = []
         self._stores: dict[str, Store] = {}
         self.subscribe(CHANGED, self._mark_outdated)
 
     async def __aenter__(self) -> Self:
-        self._tasks.spawn(self._sweep())
+        self._tasks.supervise(self._sweep, "cache sweep")
         if self._client and self._messages:
-            self._tasks.spawn(self._client.reconnect())
-            self._tasks.spawn(self._messages.listen())
+            self._tasks.supervise(self._client.reconnect, "redis reconnect")
+            self._tasks.supervise(self._messages.listen, "redis messages")
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -60,10 +60,17 @@ class Cache:
             await self._client.aclose()
 
     def source(
-        self, scope: str, kind: SourceKind, *, upstream: str, concurrency: int = 8
+        self,
+        scope: str,
+        kind: SourceKind,
+        *,
+        upstream: str,
+        concurrency: int = 8,
+        fleet_wide: bool = False,
     ) -> FetchedSource:
         """`upstream` tells this server from any other: its URL or address."""
-        source = FetchedSource(Upstream(scope, kind, concurrency, self._dependencies), upstream)
+        calls = Upstream(scope, kind, concurrency, self._dependencies, fleet_wide=fleet_wide)
+        source = FetchedSource(calls, upstream)
         self._sources.append(source)
         return source
 

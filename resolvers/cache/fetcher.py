@@ -70,7 +70,7 @@ class Fetcher(Generic[T]):
     def start(self, entries: Sequence[Entry[T]]) -> None:
         """In a task of its own, so that a caller who disconnects does not cancel it for others."""
         jobs = [(entry, self._start(entry)) for entry in entries]
-        self._dependencies.tasks.spawn(self._fill(jobs))
+        self._dependencies.tasks.spawn(self._fill(jobs), "fetch")
 
     async def refresh(self, entry: Entry[T]) -> T:
         values, token = self._dependencies.values, uuid.uuid4().hex

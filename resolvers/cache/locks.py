@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from resolvers.cache.redis_client import RedisClient, RedisUnavailable
 from resolvers.core.errors import LimitExceeded
+from resolvers.core.tasks import Tasks
 
 _log = logging.getLogger("fleetgraph.cache")
 _LONGEST_WAIT = 30.0
@@ -36,8 +37,8 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[2])
 
 
 class Locks:
-    def __init__(self, client: RedisClient | None) -> None:
-        self._client = client
+    def __init__(self, client: RedisClient | None, tasks: Tasks) -> None:
+        self._client, self._tasks = client, tasks
         # Waiters queue here in order, so Redis sees one contender from each replica.
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._outage: RedisUnavailable | None = None
@@ -68,7 +69,7 @@ class Locks:
         except RedisUnavailable as error:
             self._outage = error
             raise
-        renewal = asyncio.create_task(lease.keep())
+        renewal = self._tasks.supervise(lease.keep, "lock renewal")
         try:
             yield
         finally:

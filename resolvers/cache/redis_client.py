@@ -4,7 +4,6 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 from redis import exceptions
@@ -16,7 +15,7 @@ from redis.backoff import NoBackoff
 from resolvers.cache.settings import RedisSettings
 from resolvers.core.errors import FleetError, SettingsError, UpstreamUnavailable
 from resolvers.core.tasks import Tasks
-from resolvers.core.text_files import read_text
+from resolvers.core.tls import read_authorities
 
 T = TypeVar("T")
 Command = Callable[[Redis], Awaitable[T]]
@@ -61,7 +60,7 @@ class RedisClient:
         """A late command runs on without its caller: cancelling it would cost the connection."""
         if self._outage:
             raise RedisUnavailable(self._outage)
-        task = self._commands.spawn(self._attempt(command))
+        task = self._commands.spawn(self._attempt(command), "redis command")
         await asyncio.wait([task], timeout=READ_TIMEOUT)
         if not task.done() or task.cancelled():
             raise self._failed(describe(TimeoutError()))
@@ -71,7 +70,7 @@ class RedisClient:
 
     def send(self, command: Command[Any]) -> None:
         """For commands whose loss costs only time."""
-        self._commands.spawn(self._attempt(command))
+        self._commands.spawn(self._attempt(command), "redis command")
 
     async def reconnect(self) -> None:
         """Runs for the life of the process."""
@@ -127,7 +126,7 @@ def _connection_options(settings: RedisSettings) -> dict[str, Any]:
     if settings.password:
         options["password"] = settings.password.get_secret_value()
     if settings.cacert:
-        options["ssl_ca_data"] = _read_certificates(settings.cacert)
+        options["ssl_ca_data"] = read_authorities(settings.cacert, "redis.cacert")
     # Deadlines are ours, per call. By default redis-py retries for a minute.
     return options | {
         "max_connections": _CONNECTIONS,
@@ -136,12 +135,3 @@ def _connection_options(settings: RedisSettings) -> dict[str, Any]:
         "socket_connect_timeout": WRITE_TIMEOUT,
         "retry": Retry(NoBackoff(), 0),
     }
-
-
-def _read_certificates(path: Path) -> str:
-    text = read_text(path)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
-    except (ssl.SSLError, ValueError, TypeError):
-        raise SettingsError(f"redis.cacert: {path} holds no PEM certificate") from None
-    return text

@@ -91,7 +91,7 @@ class RedisValues:
     def _drop_later(self, key: str) -> None:
         if key not in self._pending_drops:
             self._pending_drops.add(key)
-            self._tasks.spawn(self._drop_when_possible(key))
+            self._tasks.supervise(lambda: self._drop_when_possible(key), "cache invalidation")
 
     async def _drop_when_possible(self, key: str) -> None:
         while key in self._pending_drops:

@@ -50,6 +50,11 @@ class FetchedSource:
     async def check(self) -> Source:
         return await self.calls[0].check()
 
+    async def probe(self) -> None:
+        """Waits for a FRESH main list. Raises UpstreamError."""
+        await self.calls[0].get()
+
     def _recover(self) -> None:
         if self._recovery is None or self._recovery.done():
-            self._recovery = self._upstream.dependencies.tasks.spawn(self.calls[0].recover())
+            tasks = self._upstream.dependencies.tasks
+            self._recovery = tasks.supervise(self.calls[0].recover, "source recovery")

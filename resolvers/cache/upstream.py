@@ -32,7 +32,13 @@ class CacheDependencies:
 
 class Upstream:
     def __init__(
-        self, scope: str, kind: SourceKind, concurrency: int, dependencies: CacheDependencies
+        self,
+        scope: str,
+        kind: SourceKind,
+        concurrency: int,
+        dependencies: CacheDependencies,
+        *,
+        fleet_wide: bool,
     ) -> None:
         self.id = source_id(scope, kind)
         self.kind = kind
@@ -41,7 +47,7 @@ class Upstream:
         self.slots = asyncio.Semaphore(concurrency)
         # Set by any failure that the source should look into.
         self.on_failure: Callable[[], None] = lambda: None
-        self._cluster_id = None if kind is SourceKind.BACALHAU else scope
+        self._cluster_id = None if fleet_wide else scope
 
     async def ask(self, fetch: Callable[[str], Awaitable[T]], key: str) -> T:
         """Raises nothing but UpstreamError."""

@@ -1,4 +1,4 @@
-"""Settles one node: where all of its capacity goes, given its pods and reservations."""
+"""Where all of one node's capacity goes, given its pods and reservations."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -6,19 +6,17 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from resolvers.capacity.gpu.scheme import CardUse, card_use, cards_offered
+from resolvers.capacity.gpu.scheme import CardUse
+from resolvers.capacity.gpu.schemes import cards_requested, scheme_of
+from resolvers.capacity.gpu.units import limit_koordinator_headroom
 from resolvers.capacity.totals import node_capacity
 from resolvers.model.gpu import (
     HAMI_RESOURCES,
-    KOORDINATOR_MEMORY,
-    KOORDINATOR_PERCENTS,
     LARGEST_INT,
     CardShare,
     GpuCard,
-    GpuLayout,
     GpuResource,
     NodeGpu,
-    cards_requested,
     is_gpu_resource,
 )
 from resolvers.model.node import Node
@@ -55,17 +53,17 @@ def compute_capacity(
     # HAMi's per-card settings look like resources in a pod, but no node has any to run out of.
     asked = (requested.keys() | reserved.keys()) - HAMI_RESOURCES
     names = _sorted_names(frozenset((*node.total, *node.allocatable, *asked)))
-    room = {n: offered.get(n, 0) - requested.get(n, 0) - reserved.get(n, 0) for n in names}
-    capacity = _capacity(node, names, requested, reserved, room, use)
+    headroom = {n: offered.get(n, 0) - requested.get(n, 0) - reserved.get(n, 0) for n in names}
+    capacity = _capacity(node, names, requested, reserved, headroom, use)
     if use and node.gpu_layout:
-        _limit_koordinators_room(room, node.gpu_layout, use.room)
+        limit_koordinator_headroom(headroom, node.gpu_layout, use.free)
     return replace(
         node,
         capacity=capacity,
         gpu=_node_gpu(node, requested, use.cards if use else None),
         pods=pods,
         reservations=reservations,
-        headroom=room,
+        headroom=headroom,
         held=held,
         idle_cards=use.idle_cards if use else 0,
         claims_devices=any([pod.claims_devices for pod in pods]),  # noqa: C419  a list is faster
@@ -120,19 +118,9 @@ def _card_use(
         return None
     gpu_pods = [pod for pod in pods if pod.requests_gpu]
     if layout is not None:
-        return card_use(layout, offered, gpu_pods, held.values())
+        return scheme_of(layout).use(layout, offered, gpu_pods, list(held.values()))
     requested = sum(cards_requested(pod.amounts, None) or 0.0 for pod in gpu_pods)
     return CardUse(requested, 0.0, 0.0, 0)
-
-
-def _limit_koordinators_room(room: Amounts, layout: GpuLayout, free_cards: float) -> None:
-    """A card that was taken under one name is gone under the others too."""
-    for name in KOORDINATOR_PERCENTS:
-        if name in room:
-            room[name] = min(room[name], round(free_cards * 100))
-    if KOORDINATOR_MEMORY in room and layout.memory_per_card:
-        free_memory = round(free_cards * layout.memory_per_card)
-        room[KOORDINATOR_MEMORY] = min(room[KOORDINATOR_MEMORY], free_memory)
 
 
 def _installed_cards(node: Node) -> list[float | None]:
@@ -141,16 +129,16 @@ def _installed_cards(node: Node) -> list[float | None]:
         return [0.0, 0.0]
     if layout.card_count is None:
         return [None, None]
-    return [layout.card_count, _rounded(cards_offered(layout, node.allocatable))]
+    return [layout.card_count, _rounded(scheme_of(layout).cards_offered(layout, node.allocatable))]
 
 
 def _balance(
-    total: _Number, requested: _Number, reserved: _Number, room: _Number, usable: bool
+    total: _Number, requested: _Number, reserved: _Number, headroom: _Number, usable: bool
 ) -> tuple[_Number, ...]:
     """Requested, reserved, free, unavailable and overcommitted."""
     if not usable:
-        reserved = room = 0
-    free = room if room > 0 else 0
+        reserved = headroom = 0
+    free = headroom if headroom > 0 else 0
     rest = total - requested - reserved - free
     return (
         (requested, reserved, free, rest, 0) if rest > 0 else (requested, reserved, free, 0, -rest)
@@ -162,13 +150,13 @@ def _capacity(
     names: tuple[str, ...],
     requested: Amounts,
     reserved: Amounts,
-    room: Amounts,
+    headroom: Amounts,
     use: CardUse | None,
 ) -> Capacity:
     usable = node.usable
     totals = _column(node.total, names)
     rows = [
-        _balance(total, requested.get(name, 0), reserved.get(name, 0), room[name], usable)
+        _balance(total, requested.get(name, 0), reserved.get(name, 0), headroom[name], usable)
         for name, total in zip(names, totals, strict=True)
     ]
     balances = list(zip(*rows, strict=True)) or [()] * 5
@@ -176,7 +164,7 @@ def _capacity(
     gpus = _installed_cards(node)
     if use is None:
         return node_capacity(names, parts, gpus + [None] * 5, None)
-    cards = _balance(gpus[0] or 0.0, use.requested, use.held, use.room, usable)
+    cards = _balance(gpus[0] or 0.0, use.requested, use.held, use.free, usable)
     gpus += [abs(round(float(each), NODE_GPU_DIGITS)) for each in cards]
     return node_capacity(names, parts, gpus, use.idle_cards if usable else 0)
 

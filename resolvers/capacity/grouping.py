@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from resolvers.capacity.gpu.schemes import cards_requested
 from resolvers.capacity.totals import add_capacities
-from resolvers.model.gpu import cards_requested
 from resolvers.model.node import Node
 from resolvers.model.node_group import NodeGroup
 from resolvers.model.pod import Pod

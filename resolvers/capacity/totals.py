@@ -35,14 +35,11 @@ def node_capacity(
     counts = int(len(parts) < _ALL_PARTS), int(gpus[0] is None), free_whole_gpus or 0
     cards = [round(each * _CARD) if each else 0 for each in gpus]
     figures = chain(counts, cards, [0] * (_ALL_PARTS - len(cards)), *parts)
-    packed = int.from_bytes(
-        b"".join([n.to_bytes(_FIGURE_BYTES, "little") for n in figures]), "little"
-    )
-    return Capacity.of(names, parts, gpus, free_whole_gpus, packed)
+    return Capacity.of(names, parts, gpus, free_whole_gpus, _pack(figures))
 
 
 def add_capacities(capacities: Iterable[Capacity]) -> Capacity:
-    """Of nodes. Only total and allocatable are known when any one node's use is not."""
+    """Of nodes or of other sums. Only total and allocatable are known if any node's use is not."""
     alike: dict[tuple[str, ...], int] = defaultdict(int)
     for names, run in groupby(capacities, _names):
         alike[names] += sum(map(_packed, run))
@@ -59,9 +56,9 @@ def _capacity_of(sums: _Sums) -> Capacity:
     parts = [amounts[part * width : (part + 1) * width] for part in range(count)]
     # Once some cards are counted, every figure is of those cards, a zero too.
     if uncounted and not cards[0]:
-        return Capacity.of(names, parts, [None] * count, None)
+        return Capacity.of(names, parts, [None] * count, None, _pack(figures))
     gpus = [round(each / _CARD, SUM_GPU_DIGITS) for each in cards]
-    return Capacity.of(names, parts, gpus, None if unknown else free_whole)
+    return Capacity.of(names, parts, gpus, None if unknown else free_whole, _pack(figures))
 
 
 def _merged(sums: _Sums) -> tuple[tuple[str, ...], list[int]]:
@@ -71,6 +68,11 @@ def _merged(sums: _Sums) -> tuple[tuple[str, ...], list[int]]:
         for place, figure in zip(_places(own, names), _unpacked(packed, own), strict=True):
             figures[place] += figure
     return names, figures
+
+
+def _pack(figures: Iterable[int]) -> int:
+    data = b"".join([figure.to_bytes(_FIGURE_BYTES, "little") for figure in figures])
+    return int.from_bytes(data, "little")
 
 
 def _unpacked(packed: int, names: tuple[str, ...]) -> list[int]:

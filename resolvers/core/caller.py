@@ -19,7 +19,7 @@ class Role(StrEnum):
 
 class Grant(Struct, frozen=True):
     role: Role
-    # Names of configured clusters and Bacalhau orchestrators. None is all of them.
+    # Names of configured clusters and fleet-wide upstreams. None is all of them.
     scopes: frozenset[str] | None = None
 
     def covers(self, scope: str) -> bool:

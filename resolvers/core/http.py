@@ -2,25 +2,28 @@
 
 import asyncio
 import logging
-import socket
-import ssl
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, lru_cache
-from http import HTTPStatus
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
 import httpx
 import msgspec
-from socksio import SOCKSError
 
 from resolvers.core.errors import ReplyTooLarge, SettingsError, UpstreamError
+from resolvers.core.http_errors import (
+    TRANSPORT_ERRORS,
+    Cause,
+    describe_status,
+    diagnose,
+    is_html,
+    retry_after,
+)
+from resolvers.core.proxy import find_proxy
 from resolvers.core.telemetry import upstream_call
-from resolvers.core.text_files import read_text
-from resolvers.kubernetes.client.kubeconfig import Server
-from resolvers.kubernetes.client.route import find_proxy
-from resolvers.model.source import SourceKind
+from resolvers.core.tls import client_context
 
 T = TypeVar("T")
 Record = TypeVar("Record")
@@ -35,6 +38,19 @@ _HINTS = {
     404: _CHECK_URL,
     429: "raise cache.ttl, or the upstream's rate limit",
 }
+_FAILURES = {
+    Cause.UNTRUSTED_CERTIFICATE: (
+        "the TLS certificate of {host} is not trusted ({detail})",
+        "name its CA with cacert or SSL_CERT_FILE",
+    ),
+    Cause.TLS: ("TLS with {host} failed ({detail})", "check that it speaks https"),
+    Cause.PROXY: ("the proxy would not connect to {host}", "check HTTPS_PROXY and NO_PROXY"),
+    Cause.UNKNOWN_HOST: ("the name of {host} does not resolve", _CHECK_URL),
+    Cause.REFUSED: ("{host} refused the connection", f"start the upstream, or {_CHECK_URL}"),
+    Cause.UNREACHABLE: ("cannot connect to {host}: {detail}", _CHECK_URL),
+    Cause.BAD_HEADER: ("a header cannot be sent", "check the credentials for line breaks"),
+    Cause.BROKEN_REPLY: ("the reply from {host} broke off or was not HTTP", _CHECK_URL),
+}
 
 
 class StatusError(UpstreamError):
@@ -42,12 +58,12 @@ class StatusError(UpstreamError):
 
     def __init__(self, call: str, response: httpx.Response, body: bytes) -> None:
         status = response.status_code
-        page = " with an HTML page, probably a proxy's" if _is_html(body) else ""
+        page = " with an HTML page, probably a proxy's" if is_html(body) else ""
         super().__init__(
-            f"{call} answered HTTP {_describe_status(status)}{page}",
+            f"{call} answered HTTP {describe_status(status)}{page}",
             hint=_HINTS.get(status, _CHECK_URL if status < 500 else "read the upstream's log"),
             status=status,
-            retry_after=_retry_after(response.headers),
+            retry_after=retry_after(response.headers),
             maybe_applied=status >= 500 and status not in (501, 503),
         )
         self.body = body
@@ -56,7 +72,7 @@ class StatusError(UpstreamError):
 class RestClient:
     def __init__(
         self,
-        kind: SourceKind,
+        kind: Enum,
         scope: str,
         base_url: str,
         *,
@@ -74,13 +90,13 @@ class RestClient:
             raise SettingsError(f"the {kind.value.lower()} url of {scope} is not valid") from None
         self._host = url.netloc.decode()
         # By the rules of Kubernetes clients: httpx's own would send loopback to the proxy too.
-        proxy = find_proxy(Server(server=base_url))
+        proxy = find_proxy(base_url)
         self._client = httpx.AsyncClient(
             # httpx logs URLs, so a password in this one moves to a header.
             base_url=url.copy_with(userinfo=b""),
             auth=auth or (httpx.BasicAuth(url.username, url.password) if url.userinfo else None),
             headers={"Accept": "application/json", "User-Agent": "fleetgraph", **(headers or {})},
-            verify=_trusting(cacert) if cacert else _default_trust(),
+            verify=client_context(cacert, f"the cacert of {scope}"),
             proxy=proxy,
             trust_env=False,
             timeout=None,
@@ -114,7 +130,7 @@ class RestClient:
                         hint="check that the upstream is running and that no firewall is between",
                         maybe_applied=True,
                     ) from None
-                except (httpx.HTTPError, OSError, SOCKSError) as error:
+                except TRANSPORT_ERRORS as error:
                     raise _transport_failure(error, call, self._host) from None
 
     async def json(
@@ -137,7 +153,7 @@ class RestClient:
             problem = f"JSON of another shape ({str(error)[:200]})"
         except (ValueError, RecursionError):
             page = "an HTML page, probably a proxy's or a login form"
-            problem = page if _is_html(reply) else "something that is not valid JSON"
+            problem = page if is_html(reply) else "something that is not valid JSON"
         raise UpstreamError(f"{call} answered {problem}", hint=_CHECK_URL, maybe_applied=True)
 
     async def aclose(self) -> None:
@@ -164,7 +180,7 @@ class RestClient:
 
 
 def segment(text: str) -> str:
-    """Keeps any text one segment of a path. Bare dots would climb it."""
+    """Keeps any text one segment of a path. Bare dots would name its parent."""
     return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
 
 
@@ -188,65 +204,9 @@ def _log_once(problem: str) -> None:
     _log.warning("left out a malformed record: %r", problem)
 
 
-@cache  # loading the certificates is most of the cost of a client
-def _default_trust() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-def _trusting(cacert: Path) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cadata=read_text(cacert) or "empty")
-    except (ssl.SSLError, TypeError):
-        raise SettingsError(f"{cacert} holds no PEM certificate") from None
-
-
 def _transport_failure(error: Exception, call: str, host: str) -> UpstreamError:
-    """In our own words: those of httpx can quote a header or a part of the reply."""
+    cause, detail = diagnose(error)
+    problem, hint = _FAILURES[cause]
     sent = not isinstance(error, httpx.ConnectError | httpx.ProxyError | httpx.LocalProtocolError)
-    problem, hint = _diagnose(error, host)
-    return UpstreamError(f"{call} failed: {problem}", hint=hint, maybe_applied=sent)
-
-
-def _diagnose(error: Exception, host: str) -> tuple[str, str]:
-    for cause in _causes(error):
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            problem = f"the TLS certificate of {host} is not trusted ({cause.verify_message})"
-            return problem, "name its CA with cacert or SSL_CERT_FILE"
-        if isinstance(cause, ssl.SSLError) and cause.errno == ssl.SSL_ERROR_SSL:
-            return f"TLS with {host} failed ({cause.reason})", "check that it speaks https"
-        if isinstance(cause, socket.gaierror):
-            return f"the name of {host} does not resolve", _CHECK_URL
-        if isinstance(cause, ConnectionRefusedError):
-            return f"{host} refused the connection", f"start the upstream, or {_CHECK_URL}"
-    if isinstance(error, httpx.ProxyError):
-        return f"the proxy would not connect to {host}", "check HTTPS_PROXY and NO_PROXY"
-    if isinstance(error, httpx.LocalProtocolError):
-        return "a header cannot be sent", "check the credentials for line breaks"
-    if isinstance(error, httpx.ConnectError):
-        return f"cannot connect to {host}", _CHECK_URL
-    return f"the reply from {host} broke off or was not HTTP", _CHECK_URL
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        if isinstance(error, BaseExceptionGroup):  # one for each address of the host
-            error = error.exceptions[0]
-        else:
-            error = error.__cause__ or error.__context__
-
-
-def _is_html(body: bytes) -> bool:
-    return body[:200].lstrip().startswith(b"<")
-
-
-def _describe_status(status: int) -> str:
-    try:
-        return f"{status} {HTTPStatus(status).phrase}"
-    except ValueError:
-        return str(status)
-
-
-def _retry_after(headers: httpx.Headers) -> float | None:
-    seconds = headers.get("Retry-After") or headers.get("X-Ratelimit-Reset") or ""
-    return float(seconds) if seconds.isdecimal() else None
+    message = f"{call} failed: {problem.format(host=host, detail=detail)}"
+    return UpstreamError(message, hint=hint, maybe_applied=sent)

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import Enum
 
 from opentelemetry import trace
 from prometheus_client import Histogram
-
-from resolvers.model.source import SourceKind
 
 _tracer = trace.get_tracer("fleetgraph")
 # Labelled by kind, not by source: a hub can bring any number of children.
@@ -19,7 +18,7 @@ _calls = Histogram(
 
 
 @contextmanager
-def upstream_call(kind: SourceKind, scope: str, call: str) -> Iterator[None]:
+def upstream_call(kind: Enum, scope: str, call: str) -> Iterator[None]:
     """Times and traces one call. `call` comes from a fixed set, never from an id or a URL."""
     label = kind.value.lower()
     started, outcome = time.perf_counter(), "error"

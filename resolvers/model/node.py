@@ -1,4 +1,4 @@
-"""A Kubernetes node, and once the ledger has settled it, what runs on it."""
+"""A Kubernetes node and, once its capacity has been computed, what runs on it."""
 
 from datetime import datetime
 
@@ -9,6 +9,8 @@ from resolvers.model.metadata import Condition, Taint
 from resolvers.model.pod import Pod
 from resolvers.model.reservation import Reservation
 from resolvers.model.resources import NO_RESOURCES, Amounts, Capacity
+
+HOSTNAME = "kubernetes.io/hostname"
 
 
 class NodeSystem(Struct, frozen=True, gc=False):

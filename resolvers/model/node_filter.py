@@ -36,7 +36,7 @@ class NodeFilter:
 
 
 def own_tests(wanted: NodeFilter) -> list[NodeTest]:
-    """The conditions that a node's own record settles: all but its cluster, pools and group."""
+    """The conditions that a node's own record decides: all but its cluster, pools and group."""
     return [*_identity_tests(wanted), *_gpu_tests(wanted), *_room_tests(wanted)]
 
 

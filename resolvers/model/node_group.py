@@ -62,7 +62,7 @@ class InstanceList(Struct, frozen=True):
 
 
 class NodeTemplate(Struct, frozen=True):
-    # Ready and settled with nothing on it, so that placement can try it like any other.
+    # Ready, with nothing on it, so that placement can try it like any other.
     node: Node
 
     @property

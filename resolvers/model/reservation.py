@@ -72,7 +72,7 @@ class Reservation(Struct, frozen=True, kw_only=True):
     message: str | None
     node_name: str | None
     requested_node_name: str | None
-    # Their `gpu` assumes whole cards; on a node that shares them, see `ledger.on_node`.
+    # Their `gpu` assumes whole cards; on a node that shares them, see `accounting.on_node`.
     requests: Resources
     allocatable: Resources | None
     allocated: Resources | None

@@ -90,7 +90,7 @@ class Capacity(Struct, frozen=True, gc=False):
     unavailable: Resources | None = None
     overcommitted: Resources | None = None
     free_whole_gpus: int | None = None
-    # Of a single node: its resources' names, and all its figures as `sums` packs them.
+    # Its resources' names, and all its figures as `totals` packs them.
     names: tuple[str, ...] = ()
     packed: int = 0
 

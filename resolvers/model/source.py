@@ -27,7 +27,7 @@ class Source(Struct, frozen=True):
     """One upstream's state at one moment."""
 
     id: str
-    # None for a Bacalhau orchestrator.
+    # None for a fleet-wide upstream.
     cluster_id: str | None
     kind: SourceKind
     state: SourceState
@@ -38,7 +38,7 @@ class Source(Struct, frozen=True):
 
     @property
     def scope(self) -> str:
-        """Its cluster's id, or its orchestrator's name."""
+        """Its cluster's id, or a fleet-wide upstream's name."""
         return self.id.removeprefix("source:").partition("/")[0]
 
     @property

@@ -6,6 +6,7 @@ from resolvers.mutations.outcome import Code, WriteRefused
 from resolvers.mutations.request import Declaration, Request
 from resolvers.mutations.write import Write
 from resolvers.runtime.context import Context
+from resolvers.upstreams.registry import FLEET_ADAPTERS
 
 _LONGEST_KEY = 255
 
@@ -40,12 +41,13 @@ def _split_target(request: Request) -> tuple[str, str]:
 
 def _find_scope(context: Context, declaration: Declaration, scope: str) -> tuple[str, bool]:
     """The name that grants know it by, and whether it can be written to."""
-    if declaration.kind == "bacalhau":
-        if scope in context.orchestrators:
+    adapter = next((each for each in FLEET_ADAPTERS if each.id_kind == declaration.kind), None)
+    if adapter:
+        if scope in context.fleet_wide(adapter):
             return scope, True
     elif cluster := context.clusters.get(scope):
         return cluster.scope, cluster.writable
-    noun = "orchestrator" if declaration.kind == "bacalhau" else "cluster"
+    noun = adapter.__name__.lower() if adapter else "cluster"
     raise WriteRefused(Code.NOT_FOUND, f"there is no {noun} {scope[:300]!r}", *declaration.field)
 
 

@@ -1,35 +1,28 @@
-"""The course of every write: admission, idempotency, the work itself, the audit record."""
+"""Runs every write: admission, idempotency, the work itself, the audit record."""
 
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
 
 from resolvers.core.errors import FleetError, UpstreamError
-from resolvers.model.ids import IdKind, split_id
-from resolvers.model.source import SourceKind, source_id
+from resolvers.kubernetes.kinds import KINDS
+from resolvers.model.ids import split_id
+from resolvers.model.source import source_id
 from resolvers.mutations.admission import admit
 from resolvers.mutations.audit import audit
 from resolvers.mutations.idempotency import once
-from resolvers.mutations.kubernetes.objects import Objects, nodes_of, reservations_of
+from resolvers.mutations.kubernetes.objects import Objects
 from resolvers.mutations.outcome import Code, NothingWritten, Outcome, WriteRefused
 from resolvers.mutations.request import Declaration, Request
 from resolvers.mutations.write import Write
 from resolvers.runtime.context import Context
+from resolvers.upstreams.registry import ADAPTERS
 
 Work = Callable[[Write], Awaitable[Outcome]]
 
-_SOURCES: dict[IdKind, SourceKind] = {
-    "node": SourceKind.KUBERNETES,
-    "reservation": SourceKind.KOORDINATOR,
-    "pool": SourceKind.POOLS,
-    "group": SourceKind.AUTOSCALER,
-    "bacalhau": SourceKind.BACALHAU,
-}
-_MIRRORED: dict[IdKind, Callable[[Write], Objects[Any]]] = {
-    "node": nodes_of,
-    "reservation": reservations_of,
-}
+# By the kind of id that a mutation takes.
+_MIRRORED = {kind.id_kind: kind for kind in KINDS}
+_SOURCES = {k.id_kind: k.source for k in KINDS} | {a.id_kind: a.kind for a in ADAPTERS}
 _TRY_LATER = (408, 429)
 
 
@@ -65,11 +58,11 @@ async def _admitted(write: Write, request: Request, work: Work) -> tuple[Outcome
 
 async def _catch_up(write: Write, declaration: Declaration, outcome: Outcome) -> None:
     """The first attempt may have ended on another replica a moment ago."""
-    objects_of = _MIRRORED.get(declaration.kind)
-    if objects_of and outcome.ids:
+    kind = _MIRRORED.get(declaration.kind)
+    if kind and outcome.ids:
         names = [split_id(declaration.kind, each)[1] for each in outcome.ids]
         with suppress(UpstreamError, WriteRefused):
-            await objects_of(write).catch_up(names, only_missing=declaration.creates)
+            await Objects(write, kind).catch_up(names, only_missing=declaration.creates)
 
 
 async def _perform(write: Write, request: Request, work: Work) -> Outcome:

@@ -2,21 +2,21 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from resolvers.core.errors import UpstreamError
 from resolvers.model.ids import IdKind, split_id
 from resolvers.mutations.outcome import Code, WriteRefused
 from resolvers.mutations.request import Request
+from resolvers.runtime.cluster import Cluster
+from resolvers.runtime.context import Context
+from resolvers.upstreams.adapter import Adapter
 
-if TYPE_CHECKING:
-    from resolvers.runtime.cluster import Cluster
-    from resolvers.runtime.context import Context
-    from resolvers.upstreams.bacalhau.orchestrator import Orchestrator
+A = TypeVar("A", bound=Adapter)
 
 
 class Write:
-    def __init__(self, context: "Context", request: Request, scope: str, name: str) -> None:
+    def __init__(self, context: Context, request: Request, scope: str, name: str) -> None:
         self.context = context
         self.id = request.target
         self.field = request.declaration.field
@@ -28,12 +28,17 @@ class Write:
         self.touched = False
 
     @property
-    def cluster(self) -> "Cluster":
+    def cluster(self) -> Cluster:
         return self.context.clusters[self.scope]
 
-    @property
-    def orchestrator(self) -> "Orchestrator":
-        return self.context.orchestrators[self.scope]
+    def upstream(self, adapter: type[A], what: str) -> A:
+        """The target's cluster's, or the fleet-wide one that it is in. `what` is for a refusal."""
+        if adapter.fleet_wide:
+            return self.context.fleet_wide(adapter)[self.scope]
+        if (found := self.cluster.upstream(adapter)) is None:
+            message = f"cluster {self.scope!r} has no {what}: its settings have no `{adapter.key}`"
+            raise WriteRefused(Code.NOT_SUPPORTED, message, *self.field)
+        return found
 
     def name_of(self, kind: IdKind, text: str, *field: str) -> str:
         """The name in another argument's id, which must be of the same cluster."""

@@ -2,27 +2,31 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from resolvers.model.gpu import LARGEST_INT
 from resolvers.model.node import Node
-from resolvers.placement.request import Demand
-from resolvers.placement.rules.resources import Fit, Obstacle, RejectionReason
+from resolvers.placement.request import PodSet
+from resolvers.placement.rules import RULES
+from resolvers.placement.rules.rule import (
+    UNLIMITED,
+    Check,
+    ClusterObjects,
+    DomainCheck,
+    Obstacle,
+    RejectionReason,
+    Rule,
+)
 
 _NEAREST = 5
 _REASONS = list(RejectionReason)
-# By how much is missing, the places of those nodes among the refusers.
+_NO_OBSTACLES: Sequence[Obstacle] = ()
+
+_Accepted = list[tuple[Node, int]]
+_Rejected = list[tuple[Node, Sequence[Obstacle]]]
+# By how much is missing, the places of those nodes among the rejected.
 _Misses = dict[float | None, list[int]]
-
-
-class PodSet(Struct, frozen=True):
-    demand: Demand
-    replicas: int
-    # The node label whose value all replicas must share.
-    topology_key: str | None = None
 
 
 class Assignment(NamedTuple):
@@ -43,50 +47,58 @@ class Rejection(NamedTuple):
 
 
 class Placement:
-    """`nodes` are one cluster's, settled, with their pods known."""
+    """`nodes` are one cluster's, with their pods known. It knows no rule by name."""
 
-    def __init__(self, cluster_id: str, pods: PodSet, nodes: Sequence[Node]) -> None:
+    def __init__(
+        self, cluster_id: str, pods: PodSet, nodes: Sequence[Node], objects: ClusterObjects
+    ) -> None:
         self.cluster_id, self.pods = cluster_id, pods
-        self.fit = Fit(pods.demand)
-        self._takers: list[tuple[Node, int]] = []
-        self._refusers: list[tuple[Node, list[Obstacle]]] = []
-        # By topology value; without a topology, under None.
-        self.room_by_domain: Counter[str | None] = Counter()
-        self._try(nodes)
-        domains = sorted(self.room_by_domain, key=lambda d: (-self.room_by_domain[d], d))
-        self.topology_value = domains[0] if domains else None
-        self.max_replicas = min(self.room_by_domain[self.topology_value], LARGEST_INT)
+        self._checks = prepare(RULES, pods, objects)
+        self._domain_checks = [each for each in self._checks if isinstance(each, DomainCheck)]
+        self._accepted, self._rejected = try_nodes(self._checks, nodes)
+        # By label, the room in each of its domains before any limit.
+        self.rooms = {check.key: self._room_by_domain(check.key) for check in self._domain_checks}
+        for check in self._domain_checks:
+            self._limit(check)
+        self.max_replicas = min(sum(count for _, count in self._accepted), LARGEST_INT)
         self.fits = self.max_replicas >= pods.replicas
-        if pods.topology_key:
-            self._keep_to_domain(pods.topology_key)
+        key, accepted = pods.topology_key, self._accepted
+        self.topology_value = accepted[0][0].labels[key] if key and accepted else None
 
-    def _try(self, nodes: Sequence[Node]) -> None:
-        fit, key = self.fit, self.pods.topology_key
-        selector = self.pods.demand.node_selector
-        if selector.requirements:
-            nodes = [node for node in nodes if selector.matches(node.labels)]
-        for node in nodes:
-            count, obstacles = fit.on(node)
-            domain = node.labels.get(key) if key else None
-            if key and domain is None:
-                obstacles.append((RejectionReason.TOPOLOGY, key, None))
-            if obstacles:
-                self._refusers.append((node, obstacles))
+    def _room_by_domain(self, key: str) -> Mapping[str, int]:
+        rooms: Counter[str] = Counter()
+        for node, count in self._accepted:
+            if key in node.labels:
+                rooms[node.labels[key]] += count
+        return rooms
+
+    def _limit(self, check: DomainCheck) -> None:
+        left = Counter(check.limit(self._room_by_domain(check.key)))
+        before, self._accepted, obstacles = self._accepted, [], [check.obstacle]
+        for node, count in before:
+            if (domain := node.labels.get(check.key)) is not None:
+                count = min(count, left[domain])
+                left[domain] -= count
+            if count:
+                self._accepted.append((node, count))
             else:
-                self._takers.append((node, count))
-                self.room_by_domain[domain] += count
+                self._rejected.append((node, obstacles))
 
-    def _keep_to_domain(self, key: str) -> None:
-        elsewhere: list[Obstacle] = [(RejectionReason.TOPOLOGY, key, None)]
-        takers, value = self._takers, self.topology_value
-        self._takers = [each for each in takers if each[0].labels[key] == value]
-        self._refusers += [(node, elsewhere) for node, _ in takers if node.labels[key] != value]
+    def nodes_needed(self, node: Node) -> int | None:
+        """How many new such nodes make room for the rest. None if no number of them would."""
+        accepted, _ = try_nodes(self._checks, [node])
+        if not accepted:
+            return None
+        [(_, each)] = accepted
+        counts = [c.nodes_needed(self.rooms[c.key], node, each) for c in self._domain_checks]
+        counts.append(-(-(self.pods.replicas - self.max_replicas) // each))
+        return None if None in counts else max(count or 0 for count in counts)
 
     @property
     def assignments(self) -> list[Assignment]:
         """Nodes with the fewest whole cards free come first, so that large blocks stay whole."""
         left, assigned = self.pods.replicas, []
-        for node, count in heapq.nsmallest(left, self._takers, key=_tightness):
+        for node, count in heapq.nsmallest(left, self._accepted, key=_tightness):
             assigned.append(Assignment(node, min(count, left)))
             if (left := left - count) <= 0:
                 break
@@ -97,7 +109,7 @@ class Placement:
         """The reasons that hold for the most nodes come first."""
         # By what is missing, so that only the closest need to be ranked.
         alike = defaultdict(list)
-        for index, (_, obstacles) in enumerate(self._refusers):
+        for index, (_, obstacles) in enumerate(self._rejected):
             for obstacle in obstacles:
                 alike[obstacle].append(index)
         misses: dict[tuple[RejectionReason, str | None], _Misses] = defaultdict(dict)
@@ -114,12 +126,38 @@ class Placement:
         """By how little they lack, and then by how little else is in the way."""
         nearest: list[NearMiss] = []
         for missing in heapq.nsmallest(_NEAREST, misses, key=lambda amount: amount or 0):
-            refusers = map(self._refusers.__getitem__, misses[missing])
-            best = heapq.nsmallest(_NEAREST - len(nearest), refusers, key=lambda each: len(each[1]))
+            rejected = map(self._rejected.__getitem__, misses[missing])
+            best = heapq.nsmallest(_NEAREST - len(nearest), rejected, key=lambda each: len(each[1]))
             nearest += [NearMiss(node, missing) for node, _ in best]
         return nearest
 
 
-def _tightness(taker: tuple[Node, int]) -> tuple[int, int, int, str]:
-    node, count = taker
+def prepare(rules: Iterable[Rule], pods: PodSet, objects: ClusterObjects) -> list[Check]:
+    return [check for rule in rules if (check := rule.prepare(pods, objects))]
+
+
+def try_nodes(checks: Sequence[Check], nodes: Sequence[Node]) -> tuple[_Accepted, _Rejected]:
+    for check in checks:
+        nodes = check.candidates(nodes)
+    rooms = [check.room for check in checks]
+    accepted: _Accepted = []
+    rejected: _Rejected = []
+    for node in nodes:
+        count, obstacles = UNLIMITED, _NO_OBSTACLES
+        for room_on in rooms:
+            if (room := room_on(node)) is UNLIMITED:
+                continue
+            if not isinstance(room, int):
+                count, obstacles = 0, [*obstacles, *room] if obstacles else room
+            elif room < count:
+                count = room
+        if count:
+            accepted.append((node, count))
+        else:
+            rejected.append((node, obstacles))
+    return accepted, rejected
+
+
+def _tightness(accepted: tuple[Node, int]) -> tuple[int, int, int, str]:
+    node, count = accepted
     return node.idle_cards, count, (node.headroom or {}).get("cpu", 0), node.name

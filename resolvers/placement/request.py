@@ -12,6 +12,7 @@ from resolvers.model.gpu import (
     MIB,
     NVIDIA_GPU,
     WHOLE_CARD_RESOURCES,
+    GpuRequest,
     is_gpu_resource,
 )
 from resolvers.model.metadata import Toleration
@@ -56,13 +57,9 @@ class Requests:
 
 
 class Demand(Struct, frozen=True, kw_only=True):
-    # With its pod slot, and without what the next three fields cover.
+    # With its pod slot, and without what `gpu` covers.
     amounts: Amounts
-    gpus: int = 0
-    # What `gpus` is counted in. None is whole cards, under whatever name a node has for them.
-    gpu_resource: str | None = None
-    # HAMi's per-card settings, by resource name. Empty for whole cards.
-    share: Amounts = {}
+    gpu: GpuRequest = GpuRequest()
     tolerations: tuple[Toleration, ...] = ()
     node_selector: Selector = Selector()
     # What reservations know their owners by. With no labels, none is taken to be its own.
@@ -88,7 +85,7 @@ def demand_of(requests: Requests) -> Demand:
     resource = requests.gpu_resource
     if twice := next((name for name in amounts if is_gpu_resource(name)), None):
         raise Invalid(f"give GPUs either as gpus or as {twice} in other, not both", "other")
-    return Demand(amounts=amounts, gpus=gpus, gpu_resource=resource, share=share)
+    return Demand(amounts=amounts, gpu=GpuRequest(gpus, resource, share))
 
 
 def demand_like(pod: Pod) -> Demand:
@@ -119,9 +116,7 @@ def _with_cards_apart(amounts: Amounts, **rest: object) -> Demand:
     return Demand(
         amounts={n: amount for n, amount in amounts.items() if n != resource and n not in share},
         # HAMi gives one card to a pod that names only a share.
-        gpus=amounts[resource] if resource else int(bool(share)),
-        gpu_resource=resource,
-        share=share,
+        gpu=GpuRequest(amounts[resource] if resource else int(bool(share)), resource, share),
         **rest,  # type: ignore[arg-type]
     )
 
@@ -176,3 +171,14 @@ def _share(requests: Requests) -> Amounts:
             raise Invalid("give a percentage from 0 to 100, such as 30", "gpuCorePercent")
         share[HAMI_CORES] = percent
     return share
+
+
+class PodSet(Struct, frozen=True):
+    """Identical pods."""
+
+    demand: Demand
+    replicas: int
+    # The node label whose value all replicas must share.
+    topology_key: str | None = None
+    # They are to be reservations, which Koordinator places as it does pods.
+    are_reservations: bool = False

@@ -1,26 +1,20 @@
 """What a node group would have to add for the replicas that do not fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from resolvers.capacity.accounting import compute_capacity
 from resolvers.model.gpu import is_gpu_resource
-from resolvers.model.metadata import blocking_taints
-from resolvers.model.node import Node
+from resolvers.model.node import HOSTNAME, Node
 from resolvers.model.node_group import NodeGroup
 from resolvers.model.pod import Pod
-from resolvers.placement.engine import Placement
-
-_HOSTNAME = "kubernetes.io/hostname"
-# Put on a live node by its state or by the autoscaler. A new node will not have them.
-_PASSING_TAINTS = (
-    "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-)
+from resolvers.model.taints import is_transient
+from resolvers.placement.engine import prepare, try_nodes
+from resolvers.placement.request import PodSet, demand_like
+from resolvers.placement.rules import RULES
+from resolvers.placement.rules.rule import ClusterObjects
 
 
 class ScaleUpOption(NamedTuple):
@@ -39,18 +33,28 @@ class NewNodes:
         self._known: dict[str, tuple[object, Node | None]] = {}
 
     def of(
-        self, group: str, template: Node | None, example: Node | None, daemons: Sequence[Pod]
+        self,
+        group: str,
+        template: Node | None,
+        example: Node | None,
+        daemons: Mapping[str, Pod],
+        objects: ClusterObjects,
     ) -> Node | None:
         basis = (template, example or daemons)
         if (known := self._known.get(group)) is None or known[0] != basis:
-            known = self._known[group] = (basis, _new_node(template, example, daemons))
+            known = self._known[group] = (
+                basis,
+                _new_node(template, example, daemons.values(), objects),
+            )
         return known[1]
 
     def keep(self, groups: Iterable[str]) -> None:
         self._known = {name: self._known[name] for name in groups if name in self._known}
 
 
-def _new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod]) -> Node | None:
+def _new_node(
+    template: Node | None, example: Node | None, daemons: Iterable[Pod], objects: ClusterObjects
+) -> Node | None:
     """A group's next node, with its DaemonSets running.
 
     A live `example` shows which those are. Without one, they are told from `daemons`, one pod of
@@ -60,12 +64,14 @@ def _new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod
         template = _with_gpus_of(example, template)
     if (model := template or example) is None:
         return None
-    taints = tuple(each for each in model.taints if not each.key.startswith(_PASSING_TAINTS))
-    model = replace(model, id="", ready=True, schedulable=True, taints=taints)
+    taints = tuple(each for each in model.taints if not is_transient(each.key))
+    # Its kubelet will give it a host name, which a template may lack.
+    labels = {HOSTNAME: model.name} | model.labels
+    model = replace(model, id="", ready=True, schedulable=True, taints=taints, labels=labels)
     if example is not None:
         running = [pod for pod in example.pods or () if pod.is_daemon or pod.is_static]
     else:
-        running = [pod for pod in daemons if _would_run_on(pod, model)]
+        running = [pod for pod in daemons if _would_run_on(pod, model, objects)]
     # A share names a card of the node that it came from.
     return compute_capacity(model, tuple(replace(pod, shares=()) for pod in running), ())
 
@@ -73,8 +79,8 @@ def _new_node(template: Node | None, example: Node | None, daemons: Iterable[Pod
 def _with_gpus_of(example: Node, template: Node) -> Node:
     """A provider knows nothing of GPU labels and sharing, which are set up after a node joins."""
     is_alike = template.instance_type in (None, example.instance_type)
-    is_news = example.capacity.allocatable.gpu and example.gpu_layout != template.gpu_layout
-    if not (is_alike and is_news):
+    adds_gpus = example.capacity.allocatable.gpu and example.gpu_layout != template.gpu_layout
+    if not (is_alike and adds_gpus):
         return template
     labels = {key: text for key, text in example.labels.items() if is_gpu_resource(key)}
     gone = dict.fromkeys(filter(is_gpu_resource, template.total), 0)
@@ -89,23 +95,10 @@ def _with_gpus_of(example: Node, template: Node) -> Node:
     return compute_capacity(joined, (), ())
 
 
-def _would_run_on(pod: Pod, node: Node) -> bool:
-    selector, tolerations = pod.constraints.node_selector, pod.constraints.tolerations
-    return selector.matches(node.labels) and not blocking_taints(node.taints, tolerations)
-
-
-def nodes_needed(placement: Placement, node: Node) -> int | None:
-    """How many such nodes make room for the rest. None if no number of them would."""
-    pods = placement.pods
-    each, _ = placement.fit.on(node)
-    if not each or not pods.demand.node_selector.matches(node.labels):
-        return None
-    if pods.topology_key == _HOSTNAME:
-        return 1 if each >= pods.replicas else None
-    if pods.topology_key and pods.topology_key not in node.labels:
-        return None
-    placed = placement.room_by_domain[node.labels.get(pods.topology_key or "")]
-    return -(-(pods.replicas - placed) // each)
+def _would_run_on(daemon: Pod, node: Node, objects: ClusterObjects) -> bool:
+    rules = (rule for rule in RULES if rule.selects_daemon_nodes)
+    accepted, _ = try_nodes(prepare(rules, PodSet(demand_like(daemon), 1), objects), [node])
+    return bool(accepted)
 
 
 def option_for(

@@ -11,6 +11,7 @@ from resolvers.model.source import SourceKind
 from resolvers.queries.paging import Page, Window
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, finder, together
+from resolvers.upstreams.bacalhau.orchestrator import Orchestrator
 from resolvers.upstreams.bacalhau.records import (
     BacalhauMembership,
     BacalhauNode,
@@ -40,17 +41,18 @@ async def lists_of(
     context: Context, names: Iterable[str]
 ) -> dict[str, BacalhauNodeList | UpstreamUnavailable]:
     """Of those orchestrators that the caller may see."""
-    visible = [context.orchestrators[n] for n in dict.fromkeys(names) if n in context.orchestrators]
+    known = context.fleet_wide(Orchestrator)
+    visible = [known[name] for name in dict.fromkeys(names) if name in known]
     lists = await together([context.loaders.load_many(each.nodes, [""]) for each in visible])
-    return {each.name: listed for each, [listed] in zip(visible, lists, strict=True)}
+    return {each.scope: listed for each, [listed] in zip(visible, lists, strict=True)}
 
 
 async def page(context: Context, filter: BacalhauNodeFilter | None = None, **paging: Any) -> Page:
     window, wanted = Window(**paging), filter or BacalhauNodeFilter()
-    lists = (await lists_of(context, context.orchestrators)).values()
+    lists = (await lists_of(context, context.upstreams)).values()
     known = [each for each in lists if isinstance(each, BacalhauNodeList)]
     nodes = [node for each in known for node in each.nodes if _matches(node, wanted)]
-    return window.page(nodes, context.degraded_among(context.orchestrators, [SourceKind.BACALHAU]))
+    return window.page(nodes, context.degraded_among(context.upstreams, [SourceKind.BACALHAU]))
 
 
 async def _referred_to(context: Context, references: Column) -> Column:
@@ -77,7 +79,7 @@ async def _configs(
     context: Context, name: str, listed: BacalhauNodeList | UpstreamUnavailable
 ) -> Mapping[str | None, ComputeConfig | UpstreamUnavailable]:
     """By node name. A failing agent's error goes to the node that it is, or seems to be."""
-    orchestrator = context.orchestrators[name]
+    orchestrator = context.fleet_wide(Orchestrator)[name]
     answers = await context.loaders.load_many(orchestrator.configs, list(orchestrator.agents))
     found: dict[str | None, ComputeConfig | UpstreamUnavailable] = {}
     for agent, answer in zip(orchestrator.agents.values(), answers, strict=True):

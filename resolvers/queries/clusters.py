@@ -1,6 +1,6 @@
 """Clusters, and the state of their sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from resolvers.model.source import Source
@@ -8,6 +8,7 @@ from resolvers.queries.nodes import pages_of
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, per_cluster, together
+from resolvers.upstreams.adapter import Adapter
 
 _id = attrgetter("id")
 
@@ -44,13 +45,15 @@ async def sources_of(context: Context, cluster: Cluster) -> list[Source]:
 
 
 async def all_sources(context: Context) -> list[Source]:
-    orchestrators = [each.source for each in context.orchestrators.values()]
-    return await _sources(context, list(context.clusters.values()), orchestrators)
+    return await _sources(context, list(context.clusters.values()), context.upstreams.values())
 
 
-async def _sources(context: Context, clusters: list[Cluster], others: Column) -> list[Source]:
+async def _sources(
+    context: Context, clusters: list[Cluster], fleet_wide: Iterable[Adapter]
+) -> list[Source]:
     """A fetched source is asked once its TTL has passed, so that its state is of now."""
     snapshots = filter(None, map(context.snapshot, clusters))
     mirrored = [source for snapshot in snapshots for source in snapshot.sources.values()]
-    fetched = [*(adapter.source for each in clusters for adapter in each.fetched), *others]
-    return sorted([*mirrored, *await together([each.check() for each in fetched])], key=_id)
+    adapters = [*(adapter for each in clusters for adapter in each.adapters.values()), *fleet_wide]
+    fetched = await together([each.check() for adapter in adapters for each in adapter.sources])
+    return sorted([*mirrored, *fetched], key=_id)

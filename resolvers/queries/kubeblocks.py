@@ -1,43 +1,49 @@
 """KubeBlocks Cloud, and the reservation summary with or without it."""
 
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.model.source import SourceKind
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
-from resolvers.runtime.joins import Column, Join, attribute, lookup, of_cluster, per_cluster
-from resolvers.upstreams.kubeblocks.cloud import scheduling_key
+from resolvers.runtime.joins import (
+    Column,
+    Join,
+    attribute,
+    mirrored,
+    of_cluster,
+    per_cluster,
+)
+from resolvers.upstreams.kubeblocks.cloud import KubeBlocksCloud, scheduling_key
 from resolvers.upstreams.kubeblocks.records import Environment, ReservationSummary, summarize
 
 
 @of_cluster
 async def environment(context: Context, cluster: Cluster) -> Environment | None:
-    return (
-        await context.loaders.load(cluster.kubeblocks.environment) if cluster.kubeblocks else None
-    )
+    cloud = cluster.upstream(KubeBlocksCloud)
+    return await context.loaders.load(cloud.environment) if cloud else None
 
 
 @of_cluster
 async def nodes(context: Context, cluster: Cluster) -> Column | None:
-    return (
-        (await context.loaders.load(cluster.kubeblocks.nodes)).nodes if cluster.kubeblocks else None
-    )
+    cloud = cluster.upstream(KubeBlocksCloud)
+    return (await context.loaders.load(cloud.nodes)).nodes if cloud else None
 
 
 @of_cluster
 async def databases(context: Context, cluster: Cluster) -> Column | None:
-    cloud = cluster.kubeblocks
+    cloud = cluster.upstream(KubeBlocksCloud)
     return (await context.loaders.load(cloud.databases)).databases if cloud else None
 
 
-reservation = lookup(Context.reservations, "name")
+reservation = mirrored(RESERVATIONS, "name")
 
 
 def scheduling(part: str) -> Join:
     async def join(context: Context, cluster: Cluster, databases: Column) -> Column | None:
-        if cluster.kubeblocks is None:
+        if (cloud := cluster.upstream(KubeBlocksCloud)) is None:
             return None
         keys = list(map(scheduling_key, databases))
         known = list(filter(None, keys))
-        found = await context.loaders.load_many(cluster.kubeblocks.scheduling, known)
+        found = await context.loaders.load_many(cloud.scheduling, known)
         by_key = dict(zip(known, attribute(found, part), strict=True))
         return [by_key.get(key or "") for key in keys]
 
@@ -46,10 +52,10 @@ def scheduling(part: str) -> Join:
 
 @of_cluster
 async def reservation_summary(context: Context, cluster: Cluster) -> ReservationSummary | None:
-    if cluster.kubeblocks:
-        return await context.loaders.load(cluster.kubeblocks.summary)
+    if cloud := cluster.upstream(KubeBlocksCloud):
+        return await context.loaders.load(cloud.summary)
     await context.pause()
-    snapshot, reservations = context.snapshot(cluster), context.reservations(cluster)
+    snapshot, reservations = context.snapshot(cluster), context.records(cluster, RESERVATIONS)
     if snapshot is None or reservations is None:
         return None
     if SourceKind.KOORDINATOR not in snapshot.sources:

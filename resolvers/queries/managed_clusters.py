@@ -1,18 +1,22 @@
 """Clusternet children as their hubs list them, and the link to the same child as a Cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from resolvers.capacity.findings.children import of_children
 from resolvers.core.errors import UpstreamUnavailable
+from resolvers.kubernetes.kinds.managed_cluster import CHILDREN
+from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.managed_cluster import ManagedCluster, SyncMode
 from resolvers.model.selector import Selector
 from resolvers.model.source import SourceKind
+from resolvers.queries.finding_search import FindingSearch
 from resolvers.queries.nodes import flatten
 from resolvers.queries.paging import Page, Window
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
-from resolvers.runtime.joins import Column, across, clusters_in, finder, lookup
+from resolvers.runtime.joins import Column, across, clusters_in, finder, mirrored
 
 
 @dataclass(kw_only=True)
@@ -37,16 +41,16 @@ async def page(context: Context, filter: ManagedClusterFilter | None = None, **p
     window, wanted = Window(**paging), filter or ManagedClusterFilter()
 
     async def read(hub: Cluster) -> list[ManagedCluster]:
-        children = context.managed_clusters(hub) or {}
+        children = context.records(hub, CHILDREN) or {}
         return [child for child in children.values() if _matches(child, wanted)]
 
     hubs = _hubs(context)
     found = await across(hubs, read, fetches=False)
-    degraded = context.degraded_mirrors(hubs, SourceKind.CLUSTERNET)
+    degraded = context.degraded_mirrors(hubs, CHILDREN)
     return window.page(flatten(found.values()), degraded)
 
 
-find = finder("managed", lookup(Context.managed_clusters, "name"))
+find = finder("managed", mirrored(CHILDREN, "name"))
 
 
 def _hubs(context: Context) -> list[Cluster]:
@@ -70,7 +74,7 @@ def _listing(
     for hub in hubs:
         if child.hub in (None, hub):
             try:
-                if found := (context.managed_clusters(hub) or {}).get(child.child_id or ""):
+                if found := (context.records(hub, CHILDREN) or {}).get(child.child_id or ""):
                     return found
             except UpstreamUnavailable as error:
                 failure = error
@@ -80,5 +84,16 @@ def _listing(
 def has_lost_heartbeat(context: Context, cluster: Cluster) -> bool:
     """Only of a child that is read through its hub: one that is read directly speaks for itself."""
     snapshot = cluster.hub and context.snapshot(cluster.hub)
-    listed = ((snapshot and snapshot.managed_clusters) or {}).get(cluster.child_id or "")
+    listed = ((snapshot and snapshot[CHILDREN]) or {}).get(cluster.child_id or "")
     return listed is not None and listed.heartbeat_overdue
+
+
+async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
+    return of_children((context.records(cluster, CHILDREN) or {}).values())
+
+
+FINDINGS = FindingSearch(
+    [FindingKind.HEARTBEAT_OVERDUE],
+    [SourceKind.KUBERNETES, SourceKind.CLUSTERNET],
+    _findings,
+)

@@ -8,10 +8,13 @@ from resolvers.model.pool import Pool, PoolList
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
 from resolvers.upstreams.autoscaler.membership import Match
+from resolvers.upstreams.autoscaler.provider import Provider
+from resolvers.upstreams.pools.backend import PoolBackend
 
 
 async def pools_of(context: Context, cluster: Cluster) -> PoolList | None:
-    return await context.loaders.load(cluster.pools.pools) if cluster.pools else None
+    backend = cluster.upstream(PoolBackend)
+    return await context.loaders.load(backend.pools) if backend else None
 
 
 async def pools_by_node(
@@ -22,15 +25,16 @@ async def pools_by_node(
 
 
 async def groups_of(context: Context, cluster: Cluster) -> GroupList | None:
-    return await context.loaders.load(cluster.autoscaler.groups) if cluster.autoscaler else None
+    provider = cluster.upstream(Provider)
+    return await context.loaders.load(provider.groups) if provider else None
 
 
 async def match_of(context: Context, cluster: Cluster) -> Match | None:
     groups = await groups_of(context, cluster)
     snapshot = groups and context.with_nodes(cluster)
-    if not (cluster.autoscaler and groups and snapshot):
+    if not ((provider := cluster.upstream(Provider)) and groups and snapshot):
         return None
-    return await cluster.autoscaler.membership.match(groups, snapshot, context.note)
+    return await provider.membership.match(groups, snapshot, context.note)
 
 
 async def group_by_node(

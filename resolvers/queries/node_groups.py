@@ -1,17 +1,22 @@
 """The autoscaler's node groups."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from resolvers.cache import CachedCall
+from resolvers.capacity.findings.instances import of_instances
 from resolvers.core.errors import UpstreamUnavailable
+from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.node import Node
-from resolvers.model.node_group import Autoscaler, NodeGroup, NodeTemplate
+from resolvers.model.node_group import Autoscaler, InstanceList, NodeGroup, NodeTemplate
 from resolvers.model.source import SourceKind
+from resolvers.queries.finding_search import FindingSearch
 from resolvers.queries.memberships import groups_of, match_of
 from resolvers.queries.nodes import capacities_of, flatten, pages_of
 from resolvers.queries.paging import Page, Window
 from resolvers.queries.pools import NameFilter
+from resolvers.queries.selection import NODE_SOURCES
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import (
@@ -35,7 +40,9 @@ async def in_cluster(context: Context, cluster: Cluster) -> Sequence[NodeGroup] 
 
 async def page(context: Context, filter: NameFilter | None = None, **paging: Any) -> Page:
     window, wanted = Window(**paging), filter or NameFilter()
-    clusters = [cluster for cluster in clusters_in(context, wanted.clusters) if cluster.autoscaler]
+    clusters = [
+        cluster for cluster in clusters_in(context, wanted.clusters) if cluster.upstream(Provider)
+    ]
     found = await across(clusters, lambda cluster: in_cluster(context, cluster))
     groups = [group for group in flatten(found.values()) if wanted.matches(group.name)]
     ids = {cluster.id for cluster in clusters}
@@ -52,10 +59,10 @@ find = finder("group", lookup(_by_name, "name"))
 
 def _per_group(call_of: Callable[[Provider], CachedCall[Any]], part: str | None = None) -> Join:
     async def join(context: Context, cluster: Cluster, groups: Column) -> Column | None:
-        if cluster.autoscaler is None:
+        if (provider := cluster.upstream(Provider)) is None:
             return None
         names = [group.name for group in groups]
-        values = await context.loaders.load_many(call_of(cluster.autoscaler), names)
+        values = await context.loaders.load_many(call_of(provider), names)
         return attribute(values, part) if part else values
 
     return per_cluster(join)
@@ -93,26 +100,26 @@ async def live_examples(context: Context, cluster: Cluster) -> dict[str, Node]:
         return {}
     examples = {}
     for group, names in match.members.nodes_by_group.items():
-        flawless = next(filter(_is_flawless, filter(None, map(nodes.get, names))), None)
-        best = flawless or max(filter(None, map(nodes.get, names)), key=_soundness, default=None)
+        healthy = next(filter(_is_healthy, filter(None, map(nodes.get, names))), None)
+        best = healthy or max(filter(None, map(nodes.get, names)), key=_health, default=None)
         if best:
             examples[group] = best
     return examples
 
 
-def _is_flawless(node: Node) -> bool:
+def _is_healthy(node: Node) -> bool:
     """Often true of a group's first node, which saves looking at the others."""
     layout, offered = node.gpu_layout, node.capacity.allocatable.gpu
     return layout is not None and node.usable and offered == layout.labelled_count
 
 
-def _soundness(node: Node) -> tuple[float, bool]:
+def _health(node: Node) -> tuple[float, bool]:
     return node.capacity.allocatable.gpu or 0.0, node.usable
 
 
 @per_cluster
 async def hourly_price(context: Context, cluster: Cluster, groups: Column) -> Column | None:
-    if (provider := cluster.autoscaler) is None:
+    if (provider := cluster.upstream(Provider)) is None:
         return None
     priced = await _nodes_to_price(context, cluster, groups)
     keys = [provider.node_price_key(n, node) for n, node in priced.items() if type(node) is Node]
@@ -145,11 +152,12 @@ async def _nodes_to_price(context: Context, cluster: Cluster, groups: Column) ->
 
 @per_cluster
 def currency(_: Context, cluster: Cluster, groups: Column) -> Column | None:
-    return [cluster.autoscaler.settings.currency] * len(groups) if cluster.autoscaler else None
+    provider = cluster.upstream(Provider)
+    return [provider.settings.currency] * len(groups) if provider else None
 
 
 async def _statuses(context: Context, cluster: Cluster) -> Mapping[str, object] | None:
-    if (provider := cluster.autoscaler) is None:
+    if (provider := cluster.upstream(Provider)) is None:
         return None
     return (
         await context.loaders.load(provider.status, provider.settings.status_config_map)
@@ -161,14 +169,39 @@ status = lookup(_statuses, "name")
 
 @of_cluster
 async def autoscaler(_: Context, cluster: Cluster) -> Autoscaler | None:
-    return Autoscaler(cluster.id) if cluster.autoscaler else None
+    return Autoscaler(cluster.id) if cluster.upstream(Provider) else None
 
 
 @of_cluster
 async def gpu_label(context: Context, cluster: Cluster) -> str | None:
-    return await context.loaders.load(cluster.autoscaler.gpu_label) if cluster.autoscaler else None
+    provider = cluster.upstream(Provider)
+    return await context.loaders.load(provider.gpu_label) if provider else None
 
 
 @of_cluster
 async def gpu_types(context: Context, cluster: Cluster) -> list[str] | None:
-    return await context.loaders.load(cluster.autoscaler.gpu_types) if cluster.autoscaler else None
+    provider = cluster.upstream(Provider)
+    return await context.loaders.load(provider.gpu_types) if provider else None
+
+
+async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
+    groups, members = await groups_of(context, cluster), None
+    if groups is None or (provider := cluster.upstream(Provider)) is None:
+        return ()
+    with suppress(UpstreamUnavailable):
+        match = await match_of(context, cluster)
+        members = match.members if match and not match.unknown else None
+    lists = await context.loaders.load_many(provider.instances, list(groups.by_name))
+    return [
+        finding
+        for group, listed in zip(groups.groups, lists, strict=True)
+        if isinstance(listed, InstanceList)
+        for finding in of_instances(group, listed.instances, members)
+    ]
+
+
+FINDINGS = FindingSearch(
+    [FindingKind.INSTANCE_FAILED, FindingKind.INSTANCE_NOT_REGISTERED],
+    [*NODE_SOURCES, SourceKind.AUTOSCALER],
+    _findings,
+)

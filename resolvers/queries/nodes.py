@@ -7,13 +7,18 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any
 
+from resolvers.capacity.findings.nodes import of_nodes
 from resolvers.capacity.totals import add_capacities
+from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.node import Node
 from resolvers.model.node_filter import NodeFilter
 from resolvers.model.source import SourceKind
 from resolvers.queries import memberships
+from resolvers.queries.finding_search import FindingSearch
 from resolvers.queries.paging import BY_ID, Order, Page, Window
-from resolvers.queries.selection import NodeSelection, passing
+from resolvers.queries.selection import NODE_SOURCES, NodeSelection, passing
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, Join, finder, lookup, per_cluster
@@ -135,11 +140,27 @@ node_group = lookup(memberships.group_by_node, "name")
 
 @per_cluster
 def pods(context: Context, cluster: Cluster, nodes: Column) -> Column:
-    context.pods(cluster)
+    context.records(cluster, PODS)
     return [node.pods for node in nodes]
 
 
 @per_cluster
 def reservations(context: Context, cluster: Cluster, nodes: Column) -> Column:
-    context.reservations(cluster)
+    context.records(cluster, RESERVATIONS)
     return [node.reservations for node in nodes]
+
+
+async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
+    return of_nodes((context.nodes(cluster) or {}).values())
+
+
+FINDINGS = FindingSearch(
+    [
+        FindingKind.GPUS_ON_UNUSABLE_NODE,
+        FindingKind.GPUS_UNHEALTHY,
+        FindingKind.GPUS_STRANDED,
+        FindingKind.GPUS_NOT_COUNTED,
+    ],
+    NODE_SOURCES,
+    _findings,
+)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from resolvers.core.errors import BadUserInput
+from resolvers.kubernetes.kinds.pod import DAEMON_PODS, PODS
 from resolvers.model.gpu import NVIDIA_GPU
 from resolvers.model.ids import split_id
 from resolvers.model.metadata import TaintEffect, Toleration
@@ -16,9 +17,10 @@ from resolvers.model.node_group import InstanceList, NodeGroup, NodeTemplate
 from resolvers.model.selector import is_label_key
 from resolvers.model.source import Source
 from resolvers.placement import scale_up
-from resolvers.placement.engine import Placement, PodSet
-from resolvers.placement.request import Demand, Invalid, Requests, demand_like, demand_of
+from resolvers.placement.engine import Placement
+from resolvers.placement.request import Demand, Invalid, PodSet, Requests, demand_like, demand_of
 from resolvers.placement.scale_up import ScaleUpOption
+from resolvers.placement.unchecked import unchecked_rules
 from resolvers.queries import node_groups
 from resolvers.queries.managed_clusters import has_lost_heartbeat
 from resolvers.queries.memberships import match_of
@@ -27,20 +29,10 @@ from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import Column, per_cluster
 from resolvers.upstreams.autoscaler.membership import Match
+from resolvers.upstreams.autoscaler.provider import Provider
 
 _MOST_REPLICAS = 1_000_000
 _MOST_TOLERATIONS = 200
-UNCHECKED_RULES = (
-    "node affinity",
-    "pod affinity and anti-affinity",
-    "topology spread constraints",
-    "host ports",
-    "volume zones and attachment limits",
-    "resource quotas",
-    "preemption, and pods that are already waiting",
-    "dynamic resource allocation",
-    "NUMA and GPU interconnect topology",
-)
 
 
 @dataclass(kw_only=True)
@@ -74,7 +66,9 @@ class Option(Placement):
     def __init__(
         self, cluster: Cluster, pods: PodSet, nodes: Sequence[Node], selection: NodeSelection
     ) -> None:
-        super().__init__(cluster.id, pods, nodes)
+        snapshot = selection.context.snapshot(cluster)
+        assert snapshot is not None
+        super().__init__(cluster.id, pods, nodes, snapshot)
         self.selection = selection
 
 
@@ -82,7 +76,7 @@ class Report(NamedTuple):
     fits: bool | None
     options: list[Option]
     degraded_sources: list[Source]
-    unchecked_rules: Sequence[str] = UNCHECKED_RULES
+    unchecked_rules: Sequence[str]
 
 
 async def report(context: Context, input: PlacementRequest) -> Report:
@@ -103,7 +97,7 @@ async def report(context: Context, input: PlacementRequest) -> Report:
     fits = any(each.fits for each in options)
     is_complete = len(options) == len(selection.clusters) and not selection.unlisted_children()
     is_certain = fits or is_complete
-    return Report(fits if is_certain else None, options, selection.degraded())
+    return Report(fits if is_certain else None, options, selection.degraded(), unchecked_rules())
 
 
 def pod_set_of(context: Context, request: PlacementRequest) -> PodSet:
@@ -139,7 +133,7 @@ def _demand_like(context: Context, pod_id: str) -> Demand:
         cluster = context.clusters.get(split_id("pod", pod_id)[0])
     except ValueError:
         cluster = None
-    pods = cluster and context.pods(cluster)
+    pods = cluster and context.records(cluster, PODS)
     if (pod := pods.get(pod_id) if pods else None) is None:
         example = "pod:<cluster>/<namespace>/<name>"
         raise Invalid(f"there is no unfinished {pod_id[:300]!r}; ids are {example}", "likePod")
@@ -191,10 +185,10 @@ async def _nodes_needed(
         await context.pause()
         model = template.node if isinstance(template, NodeTemplate) else None
         node = cluster.new_nodes.of(
-            group.name, model, examples.get(group.name), snapshot.daemon_pods
+            group.name, model, examples.get(group.name), snapshot[DAEMON_PODS] or {}, snapshot
         )
         if node and passing([node], option.selection.own_tests):
-            needed[group] = scale_up.nodes_needed(option, node)
+            needed[group] = option.nodes_needed(node)
     return {group: count for group, count in needed.items() if count}
 
 
@@ -207,9 +201,11 @@ def _nodes_coming(group: NodeGroup, target: int, match: Match) -> int:
 
 @per_cluster
 async def pod_hourly_price(context: Context, cluster: Cluster, options: Column) -> Column | None:
-    if (provider := cluster.autoscaler) is None:
+    if (provider := cluster.upstream(Provider)) is None:
         return None
     demands = [each.pods.demand for each in options]
-    amounts = [{**d.amounts, **d.share, d.gpu_resource or NVIDIA_GPU: d.gpus} for d in demands]
+    amounts = [
+        {**d.amounts, **d.gpu.share, d.gpu.resource or NVIDIA_GPU: d.gpu.count} for d in demands
+    ]
     keys = list(map(provider.pod_price_key, amounts))
     return await context.loaders.load_many(provider.pod_price, keys)

@@ -7,7 +7,10 @@ from operator import attrgetter
 from typing import Any
 
 from resolvers.capacity.accounting import on_node
+from resolvers.core.batches import in_batches
 from resolvers.core.errors import UpstreamUnavailable
+from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS_BY_UID
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.selector import Selector
@@ -19,7 +22,7 @@ from resolvers.runtime.joins import (
     Column,
     clusters_in,
     finder,
-    lookup,
+    mirrored,
     names_by_cluster,
     per_cluster,
 )
@@ -65,11 +68,11 @@ class PodSelection:
         """The matching pods of the clusters that can be read, some at a time, in no order."""
         for cluster in self._clusters:
             try:
-                everything = self._context.pods(cluster)
+                everything = self._context.records(cluster, PODS)
             except UpstreamUnavailable:
                 continue
             tests = list(self._tests(cluster))
-            for pods in everything.slices(_PODS_A_TURN) if everything else ():
+            for pods in in_batches(everything.values(), _PODS_A_TURN) if everything else ():
                 await self._context.pause()
                 for test in tests:
                     pods = list(filter(test, pods))
@@ -79,7 +82,7 @@ class PodSelection:
     def is_unknown(self) -> bool:
         """There are only saved files that hold no pod, which no degraded source would show."""
         snapshots = [each for each in map(self._context.snapshot, self._clusters) if each]
-        return bool(snapshots) and all(s.pods is None for s in snapshots) and not self.degraded()
+        return bool(snapshots) and all(s[PODS] is None for s in snapshots) and not self.degraded()
 
     def degraded(self) -> list[Source]:
         ids = {cluster.id for cluster in self._clusters}
@@ -120,7 +123,7 @@ async def page(
     return window.page_of_shortlist(best, total, selection.degraded())
 
 
-find = finder("pod", lookup(Context.pods, "id"))
+find = finder("pod", mirrored(PODS, "id"))
 
 
 @per_cluster
@@ -131,10 +134,8 @@ def requests(context: Context, cluster: Cluster, pods: Column) -> Column:
 
 @per_cluster
 def reservation(context: Context, cluster: Cluster, pods: Column) -> Column | None:
-    if (snapshot := context.snapshot(cluster)) is None:
-        return None
     try:
-        context.reservations(cluster)
+        by_uid: Mapping[Any, Any] = context.records(cluster, RESERVATIONS_BY_UID) or {}
     except UpstreamUnavailable as error:
         return [error if pod.reservation_uid else None for pod in pods]
-    return [snapshot.reservations_by_uid.get(pod.reservation_uid) for pod in pods]
+    return [by_uid.get(pod.reservation_uid) for pod in pods]

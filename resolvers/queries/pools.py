@@ -1,17 +1,29 @@
 """Resource pools."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from resolvers.capacity.findings.pools import of_pools
+from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.pool import AvailableNode, Pool
 from resolvers.model.source import Source, SourceKind
+from resolvers.queries.finding_search import FindingSearch
 from resolvers.queries.memberships import pools_of
 from resolvers.queries.nodes import capacities_of, flatten, pages_of
 from resolvers.queries.paging import Page, Window
+from resolvers.queries.selection import NODE_SOURCES
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
-from resolvers.runtime.joins import Column, across, clusters_in, finder, lookup, per_cluster
+from resolvers.runtime.joins import (
+    Column,
+    across,
+    clusters_in,
+    finder,
+    lookup,
+    per_cluster,
+)
+from resolvers.upstreams.pools.backend import PoolBackend
 
 
 @dataclass(kw_only=True)
@@ -35,7 +47,11 @@ async def matching(
 ) -> tuple[dict[Cluster, Sequence[Pool]], list[Source]]:
     """By readable cluster, in order of id; and the degraded sources."""
     wanted = wanted or NameFilter()
-    clusters = [cluster for cluster in clusters_in(context, wanted.clusters) if cluster.pools]
+    clusters = [
+        cluster
+        for cluster in clusters_in(context, wanted.clusters)
+        if cluster.upstream(PoolBackend)
+    ]
     found = await across(clusters, lambda cluster: in_cluster(context, cluster))
     degraded = context.degraded_among({cluster.id for cluster in clusters}, [SourceKind.POOLS])
     return {c: [p for p in pools if wanted.matches(p.name)] for c, pools in found.items()}, degraded
@@ -62,16 +78,29 @@ capacity = capacities_of(_member_names)
 
 
 async def available_nodes(context: Context, cluster: Cluster) -> Sequence[AvailableNode] | None:
-    return (await context.loaders.load(cluster.pools.available)).nodes if cluster.pools else None
+    backend = cluster.upstream(PoolBackend)
+    return (await context.loaders.load(backend.available)).nodes if backend else None
 
 
 @per_cluster
 async def member_detail(context: Context, cluster: Cluster, members: Column) -> Column | None:
-    if cluster.pools is None:
+    if (backend := cluster.upstream(PoolBackend)) is None:
         return None
     numbers = [str(member.pool_number) for member in members]
-    details = await context.loaders.load_many(cluster.pools.detail, numbers)
+    details = await context.loaders.load_many(backend.detail, numbers)
     return [
         detail if isinstance(detail, Exception) else detail.by_name.get(member.name)
         for member, detail in zip(members, details, strict=True)
     ]
+
+
+async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
+    pools = await pools_of(context, cluster)
+    return of_pools(pools, context.nodes_if_known(cluster)) if pools else ()
+
+
+FINDINGS = FindingSearch(
+    [FindingKind.POOL_MEMBER_MISSING, FindingKind.NODE_IN_SEVERAL_POOLS],
+    [*NODE_SOURCES, SourceKind.POOLS],
+    _findings,
+)

@@ -1,20 +1,26 @@
 """Koordinator reservations."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
 from resolvers.capacity.accounting import consumers, is_idle, on_node
+from resolvers.capacity.findings.reservations import of_reservations
 from resolvers.core.errors import UpstreamUnavailable
+from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.node import Node
 from resolvers.model.reservation import Reservation, ReservationPhase, ResourceClass
 from resolvers.model.resources import Resources
 from resolvers.model.selector import Selector
 from resolvers.model.source import Source, SourceKind
+from resolvers.queries.finding_search import FindingSearch
 from resolvers.queries.nodes import flatten
 from resolvers.queries.paging import Page, Window
+from resolvers.queries.selection import NODE_SOURCES
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import (
@@ -23,10 +29,11 @@ from resolvers.runtime.joins import (
     across,
     clusters_in,
     finder,
-    lookup,
+    mirrored,
     names_by_cluster,
     per_cluster,
 )
+from resolvers.upstreams.kubeblocks.cloud import KubeBlocksCloud
 
 
 @dataclass(kw_only=True)
@@ -50,7 +57,7 @@ async def matching(
     by_class = wanted.resource_classes is not None
 
     async def read(cluster: Cluster) -> Sequence[Reservation] | None:
-        if (everything := context.reservations(cluster)) is None:
+        if (everything := context.records(cluster, RESERVATIONS)) is None:
             return None
         found = list(everything.values())
         for test in _tests(context, cluster, wanted, nodes and nodes[cluster.id]):
@@ -61,7 +68,7 @@ async def matching(
         return [each for each in found if class_of(each) in wanted.resource_classes]
 
     found = await across(clusters, read, fetches=by_class)
-    degraded = context.degraded_mirrors(clusters, SourceKind.KOORDINATOR)
+    degraded = context.degraded_mirrors(clusters, RESERVATIONS)
     degraded += context.unlisted_children(wanted.clusters, nodes)
     if by_class:
         degraded += context.degraded_among({each.id for each in clusters}, [SourceKind.KUBEBLOCKS])
@@ -90,7 +97,7 @@ async def page(context: Context, filter: ReservationFilter | None = None, **pagi
     return window.page(flatten(found.values()), degraded)
 
 
-find = finder("reservation", lookup(Context.reservations, "name"))
+find = finder("reservation", mirrored(RESERVATIONS, "name"))
 
 
 def amounts(part: str) -> Join:
@@ -119,7 +126,7 @@ def _recounted(resources: Resources, node: Node | None) -> Resources:
 
 @per_cluster
 def pods(context: Context, cluster: Cluster, reservations: Column) -> Column | None:
-    if context.pods(cluster) is None:
+    if context.records(cluster, PODS) is None:
         return None
     nodes = context.nodes_at_hand(cluster)
     return [consumers(each, nodes.get(each.node_name)) for each in reservations]
@@ -134,9 +141,9 @@ async def resource_class(context: Context, cluster: Cluster, reservations: Colum
 
 
 async def _cloud_classes(context: Context, cluster: Cluster) -> Mapping[str, ResourceClass]:
-    if cluster.kubeblocks is None:
+    if (cloud := cluster.upstream(KubeBlocksCloud)) is None:
         return {}
-    return (await context.loaders.load(cluster.kubeblocks.nodes)).resource_classes
+    return (await context.loaders.load(cloud.nodes)).resource_classes
 
 
 def _classifier(
@@ -144,3 +151,15 @@ def _classifier(
 ) -> Callable[[Reservation], ResourceClass | None]:
     label = cluster.settings.koordinator.class_label
     return lambda each: by_name.get(each.name) or ResourceClass.named(each.labels.get(label))
+
+
+async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
+    reservations = (context.records(cluster, RESERVATIONS) or {}).values()
+    return of_reservations(reservations, context.nodes_if_known(cluster) or {}, datetime.now(UTC))
+
+
+FINDINGS = FindingSearch(
+    [FindingKind.RESERVATION_STUCK, FindingKind.RESERVATION_IDLE],
+    NODE_SOURCES,
+    _findings,
+)

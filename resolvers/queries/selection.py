@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from resolvers.core.errors import BadUserInput
+from resolvers.kubernetes.kinds import KINDS
 from resolvers.model.gpu import MIB
 from resolvers.model.node import Node
 from resolvers.model.node_filter import NodeFilter, NodeTest, own_tests
@@ -14,6 +15,9 @@ from resolvers.runtime.context import Context
 from resolvers.runtime.joins import across, clusters_in, names_by_cluster
 
 _EVERY_NODE = NodeFilter()
+# What a node's capacity rests on.
+NODE_SOURCES = frozenset(kind.source for kind in KINDS if kind.nodes_of)
+_ADD_ONS = NODE_SOURCES - {SourceKind.KUBERNETES}
 
 
 class NodeSelection:
@@ -22,7 +26,7 @@ class NodeSelection:
     def __init__(
         self, context: Context, wanted: NodeFilter | None, argument: str = "filter"
     ) -> None:
-        self._context = context
+        self.context = context
         self.wanted = wanted = wanted or _EVERY_NODE
         _check_amounts(wanted, argument)
         names_by_cluster("node", wanted.exclude_ids, f"{argument}.excludeIds")
@@ -32,7 +36,7 @@ class NodeSelection:
         self._limits = wanted.clusters, names, self._pools, self._groups
         self.clusters = clusters_in(context, *self._limits)
         self.own_tests = [] if wanted is _EVERY_NODE else own_tests(wanted)
-        self.kinds = {SourceKind.KUBERNETES, SourceKind.KOORDINATOR}
+        self.kinds = set(NODE_SOURCES)
         if self._pools is not None or wanted.in_any_pool is not None:
             self.kinds.add(SourceKind.POOLS)
         if self._groups is not None:
@@ -47,8 +51,8 @@ class NodeSelection:
         return await across(self.clusters, self.nodes_of, fetches=self.fetches)
 
     async def nodes_of(self, cluster: Cluster) -> Sequence[Node] | None:
-        await self._context.pause()
-        if (snapshot := self._context.with_nodes(cluster)) is None:
+        await self.context.pause()
+        if (snapshot := self.context.with_nodes(cluster)) is None:
             return None
         nodes = snapshot.node_list
         if self._names is not None and snapshot.nodes:
@@ -68,23 +72,23 @@ class NodeSelection:
         ]
 
     def unlisted_children(self) -> list[Source]:
-        return self._context.unlisted_children(*self._limits)
+        return self.context.unlisted_children(*self._limits)
 
     def degraded(self, clusters: Iterable[Cluster] | None = None) -> list[Source]:
         unlisted = self.unlisted_children() if clusters is None else []
-        if not self._context.degraded_sources:
+        if not self.context.degraded_sources:
             return []
         ids = {cluster.id for cluster in (self.clusters if clusters is None else clusters)}
-        sources = self._context.degraded_among(ids, self.kinds)
+        sources = self.context.degraded_among(ids, self.kinds)
         # Without nodes, reservations were not used here, even if another field has read them.
         lost = {s.scope for s in sources if s.kind is SourceKind.KUBERNETES and not s.has_data}
-        used = [s for s in sources if s.kind is not SourceKind.KOORDINATOR or s.scope not in lost]
+        used = [s for s in sources if s.kind not in _ADD_ONS or s.scope not in lost]
         return used + unlisted
 
     async def _pool_tests(self, cluster: Cluster) -> list[NodeTest]:
         if SourceKind.POOLS not in self.kinds:
             return []
-        pools, tests = await pools_of(self._context, cluster), []
+        pools, tests = await pools_of(self.context, cluster), []
         if self._pools is not None:
             ids = set(self.wanted.pools or ())
             chosen = [pool for pool in pools.pools if pool.id in ids] if pools else []
@@ -97,7 +101,7 @@ class NodeSelection:
     async def _group_tests(self, cluster: Cluster) -> list[NodeTest]:
         if self._groups is None:
             return []
-        match = await match_of(self._context, cluster)
+        match = await match_of(self.context, cluster)
         members = match.members.nodes_by_group if match else {}
         groups = self._groups[cluster.id]
         return [_named({name for group in groups for name in members.get(group, ())})]

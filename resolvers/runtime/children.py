@@ -2,31 +2,43 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import NamedTuple, Protocol
 
 from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.client.api import KubernetesClient
+from resolvers.core.tasks import Tasks
+from resolvers.kubernetes.client.protocol import Api
+from resolvers.kubernetes.kinds.managed_cluster import CHILDREN
 from resolvers.kubernetes.mirror.mirror import Mirror
 from resolvers.model.managed_cluster import ManagedCluster
 from resolvers.model.source import SourceKind, SourceState
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.settings import ClusterSettings
-from resolvers.upstreams.clusternet.secret import read_token
-from resolvers.upstreams.clusternet.tunnel import Tunnel
-
-if TYPE_CHECKING:
-    from resolvers.runtime.fleet import Fleet
+from resolvers.upstreams.adapter import Adapter
+from resolvers.upstreams.clusternet.hub import Hub
 
 log = logging.getLogger("fleetgraph.clusternet")
+
+
+class _Fleet(Protocol):
+    tasks: Tasks
+    configured: list[Cluster]
+    upstreams: dict[str, Adapter]
+
+    def new_mirror(self, cluster_id: str, *, is_child: bool) -> Mirror: ...
+
+    def set_clusters(self, clusters: Iterable[Cluster]) -> None: ...
+
+    async def follow(self, mirror: Mirror, api: Api) -> None: ...
 
 
 @dataclass(eq=False)
 class _Hub:
     cluster: Cluster
-    client: KubernetesClient
+    adapter: Hub
     mirror: Mirror
     # By clusterId, as last known: a hub that is down has not lost its children.
     listed: Mapping[str, ManagedCluster] = field(default_factory=dict)
@@ -34,26 +46,17 @@ class _Hub:
     state: SourceState | None = SourceState.LOADING
     _objects: object = None
 
-    def catch_up(self) -> bool:
+    def refresh(self) -> bool:
         """Whether anything has changed. Most snapshots differ only in nodes and pods."""
         snapshot = self.mirror.snapshot
         source = snapshot.sources.get(SourceKind.CLUSTERNET)
         state = source.state if source else None
-        if snapshot.managed_objects is self._objects and state is self.state:
+        if (children := snapshot[CHILDREN]) is self._objects and state is self.state:
             return False
-        self._objects, self.state = snapshot.managed_objects, state
-        if snapshot.managed_clusters is not None:
-            self.listed = snapshot.managed_clusters
+        self._objects, self.state = children, state
+        if children is not None:
+            self.listed = children
         return True
-
-    def has_credentials(self, child_id: str) -> bool:
-        settings = self.cluster.settings.clusternet
-        return settings.use_hub_secrets or child_id in settings.child_tokens
-
-    async def token_of(self, child_id: str) -> str:
-        if token := self.cluster.settings.clusternet.child_tokens.get(child_id):
-            return token.get_secret_value()
-        return await read_token(self.client, self.listed[child_id].namespace)
 
 
 class _Child(NamedTuple):
@@ -64,14 +67,14 @@ class _Child(NamedTuple):
 
 
 class Children:
-    def __init__(self, fleet: "Fleet") -> None:
+    def __init__(self, fleet: _Fleet) -> None:
         self._fleet = fleet
         self._hubs = [
-            _Hub(each, each.client, each.mirror)
+            _Hub(each, adapter, each.mirror)
             for each in fleet.configured
-            if each.settings.clusternet.read_children and each.client and each.mirror
+            if (adapter := each.upstream(Hub)) and each.client and each.mirror
         ]
-        self._taken = {each.id for each in fleet.configured} | fleet.orchestrators.keys()
+        self._taken = {each.id for each in fleet.configured} | fleet.upstreams.keys()
         # All by clusterId.
         self._configured = {each.child_id: each for each in fleet.configured if each.child_id}
         self._awaited = {
@@ -80,7 +83,6 @@ class Children:
             if self._hubs and each.mirror is None
         }
         self._running: dict[str, _Child] = {}
-        self.skipped: dict[str, UpstreamError] = {}
         for cluster in self._awaited.values():
             self._new_mirror(cluster)
 
@@ -90,7 +92,7 @@ class Children:
 
     def update(self) -> None:
         """Runs in the same turn as a hub's change, so no one sees its list without its children."""
-        if not sum(hub.catch_up() for hub in self._hubs):
+        if not sum(hub.refresh() for hub in self._hubs):
             return
         routes, before = self._routes(), dict(self._running)
         for child_id, child in before.items():
@@ -122,53 +124,51 @@ class Children:
         return min(
             (hub for hub in self._hubs if child_id in hub.listed),
             key=lambda hub: (
-                not hub.has_credentials(child_id),
+                not hub.adapter.has_credentials(child_id),
                 hub.listed[child_id].heartbeat_overdue,
             ),
         )
 
     def _skip(self, child_ids: set[str]) -> None:
-        for child_id in child_ids - self.skipped.keys():
-            log.warning("%s", _id_taken(child_id))
-        self.skipped = {child_id: _id_taken(child_id) for child_id in sorted(child_ids)}
+        for hub in self._hubs:
+            own = sorted(child_ids & hub.listed.keys())
+            for child_id in own - hub.adapter.skipped.keys():
+                log.warning("%s", _id_taken(child_id))
+            hub.adapter.skipped = {child_id: _id_taken(child_id) for child_id in own}
 
     def _start(self, child_id: str, hub: _Hub | None) -> _Child:
         if hub is None:
             cluster = self._awaited[child_id]
-            work = self._new_mirror(cluster).refuse(_unlisted(child_id))
         else:
             cluster = self._awaited.get(child_id) or _cluster_of(child_id, hub.cluster)
-            work = self._follow(cluster, self._new_mirror(cluster), child_id, hub)
         cluster.hub, cluster.tunnel = hub.cluster if hub else None, None
-        return _Child(cluster, hub, self._fleet.spawn(work))
+        follow = partial(self._follow, cluster, self._new_mirror(cluster), child_id, hub)
+        return _Child(cluster, hub, self._fleet.tasks.supervise(follow, "mirror"))
 
     def _new_mirror(self, cluster: Cluster) -> Mirror:
-        max_stale = self._fleet.settings.cache.max_stale
-        cluster.mirror = Mirror(cluster.id, max_stale, self._fleet.changes.notify, hub=False)
+        cluster.mirror = self._fleet.new_mirror(cluster.id, is_child=True)
         return cluster.mirror
 
-    async def _follow(self, cluster: Cluster, mirror: Mirror, child_id: str, hub: _Hub) -> None:
-        if not hub.has_credentials(child_id):
-            await mirror.refuse(_no_credentials(child_id, hub.cluster.name))
-            return
-        tunnel = Tunnel(hub.client, mirror.cluster_id, child_id, lambda: hub.token_of(child_id))
+    async def _follow(
+        self, cluster: Cluster, mirror: Mirror, child_id: str, hub: _Hub | None
+    ) -> None:
+        if hub is None:
+            return await mirror.refuse(_unlisted(child_id))
+        try:
+            tunnel = hub.adapter.tunnel(
+                cluster.id, child_id, lambda: hub.listed[child_id].namespace
+            )
+        except UpstreamError as error:
+            return await mirror.refuse(error)
         cluster.tunnel = tunnel
         async with aclosing(tunnel):
-            await self._fleet.follow(mirror, tunnel)
+            return await self._fleet.follow(mirror, tunnel)
 
 
 def _cluster_of(child_id: str, hub: Cluster) -> Cluster:
     blocks = {"koordinator": hub.settings.koordinator, "clusternet": {"cluster_id": child_id}}
     settings = ClusterSettings.model_validate({"name": child_id, **blocks})
     return Cluster(id=child_id, name=child_id, scope=hub.scope, settings=settings)
-
-
-def _no_credentials(child_id: str, hub: str) -> UpstreamError:
-    return UpstreamError(
-        f"there is no token for this child: in cluster {hub}, add {child_id} to"
-        " clusternet.child_tokens, or set clusternet.use_hub_secrets",
-        hint="docs/clusternet.md shows how to make a read-only token",
-    )
 
 
 def _unlisted(child_id: str) -> UpstreamError:

@@ -3,28 +3,25 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeVar
 
 from resolvers.cache import Cache
 from resolvers.core.errors import SettingsError
 from resolvers.kubernetes.client.api import KubernetesClient, connect
 from resolvers.kubernetes.mirror.mirror import Mirror
 from resolvers.kubernetes.saved import SavedObjects, read_saved
-from resolvers.model.source import Source
 from resolvers.placement.scale_up import NewNodes
 from resolvers.runtime.settings import ClusterSettings
-from resolvers.upstreams.autoscaler.provider import Provider
+from resolvers.upstreams.adapter import Adapter, AdapterDependencies
+from resolvers.upstreams.clusternet.hub import Hub
 from resolvers.upstreams.clusternet.tunnel import Tunnel
-from resolvers.upstreams.kubeblocks.cloud import KubeBlocksCloud
-from resolvers.upstreams.pools.backend import PoolBackend
+from resolvers.upstreams.registry import CLUSTER_ADAPTERS
 
-Fetched = PoolBackend | Provider | KubeBlocksCloud
+A = TypeVar("A", bound=Adapter)
 
 
 @dataclass(eq=False, kw_only=True)
 class Cluster:
-    """An adapter is None where its upstream is not configured."""
-
     id: str
     name: str
     # The name that grants know it by: its own, or its hub's.
@@ -38,50 +35,51 @@ class Cluster:
     hub: "Cluster | None" = None
     # Reads its API server through that hub.
     tunnel: Tunnel | None = None
-    pools: PoolBackend | None = None
-    autoscaler: Provider | None = None
-    kubeblocks: KubeBlocksCloud | None = None
+    adapters: dict[type[Adapter], Adapter] = field(default_factory=dict)
     new_nodes: NewNodes = field(default_factory=NewNodes)
 
     @classmethod
     def configured(
-        cls, settings: ClusterSettings, cache: Cache, on_change: Callable[[], None]
+        cls, settings: ClusterSettings, cache: Cache, new_mirror: Callable[[str], Mirror]
     ) -> Self:
         """Raises SettingsError. Reads files, but calls no upstream."""
         name = settings.name
         cluster = cls(id=name, name=name, scope=name, settings=settings)
         try:
-            cluster._connect(cache, on_change)
+            cluster._connect(cache, new_mirror)
         except SettingsError as error:
             raise SettingsError(f"cluster {name}: {error}") from None
         return cluster
 
-    def _connect(self, cache: Cache, on_change: Callable[[], None]) -> None:
+    def _connect(self, cache: Cache, new_mirror: Callable[[str], Mirror]) -> None:
         settings = self.settings
         if kubernetes := settings.kubernetes:
-            self.mirror = Mirror(self.id, cache.settings.max_stale, on_change)
+            self.mirror = new_mirror(self.id)
             if kubernetes.files:
                 self.saved = read_saved(kubernetes.files)
             else:
                 self.client = connect(self.id, kubernetes, max_reply_bytes=cache.max_reply_bytes)
-        if settings.pools:
-            self.pools = PoolBackend(self.id, settings.pools, cache)
-        if settings.autoscaler:
-            self.autoscaler = Provider(self.id, settings.autoscaler, cache, self.client)
-        if settings.kubeblocks:
-            self.kubeblocks = KubeBlocksCloud(self.id, settings.kubeblocks, cache)
+        dependencies = AdapterDependencies(self.id, cache, self.client)
+        for adapter in CLUSTER_ADAPTERS:
+            if adapter.is_enabled(block := getattr(settings, adapter.key)):
+                self.adapters[adapter] = adapter(block, dependencies)
+
+    def upstream(self, adapter: type[A]) -> A | None:
+        """None where it is not configured."""
+        return self.adapters.get(adapter)  # type: ignore[return-value]
 
     def check_sources(self) -> None:
         """Raises SettingsError. A kubeconfig is never assumed: it may lead to another cluster."""
         add = "add `kubernetes: {}` for the current kubeconfig context"
-        if self.settings.clusternet.read_children and self.settings.kubernetes is None:
+        if self.upstream(Hub) and self.settings.kubernetes is None:
             problem = f"clusternet.read_children needs the hub's API server; {add}"
-        elif self.mirror or self.fetched:
+        elif self.mirror or self.adapters:
             return
         elif self.child_id:
             problem = f"it has no source; set clusternet.read_children on its hub, or {add}"
         else:
-            problem = f"it has no source; {add}, or a pools, autoscaler or kubeblocks block"
+            *keys, last = [each.key for each in CLUSTER_ADAPTERS if each is not Hub]
+            problem = f"it has no source; {add}, or a {', '.join(keys)} or {last} block"
         raise SettingsError(f"cluster {self.name}: {problem}")
 
     @property
@@ -99,14 +97,6 @@ class Cluster:
         from_files = self.settings.kubernetes is not None and bool(self.settings.kubernetes.files)
         return self.scope == self.id and not from_files
 
-    @property
-    def fetched(self) -> list[Fetched]:
-        return [each for each in (self.pools, self.autoscaler, self.kubeblocks) if each]
-
-    def sources(self) -> list[Source]:
-        """As last known, without asking anyone."""
-        mirrored = self.mirror.snapshot.sources.values() if self.mirror else ()
-        return [*mirrored, *(adapter.source.status() for adapter in self.fetched)]
-
     async def aclose(self) -> None:
-        await asyncio.gather(*(each.aclose() for each in (*self.fetched, self.client) if each))
+        closing = [each.aclose() for each in (*self.adapters.values(), self.client) if each]
+        await asyncio.gather(*closing)

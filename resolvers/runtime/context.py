@@ -1,32 +1,26 @@
 """One operation's view of the fleet: what its caller may see, as it was when first read."""
 
-import asyncio
 from collections.abc import Container, Iterable, Mapping
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
 
+from resolvers.cache.loaders import Loaders
 from resolvers.core.caller import Caller
 from resolvers.core.errors import UpstreamUnavailable
-from resolvers.kubernetes.mirror.sharded import Frozen
+from resolvers.core.time_slice import TimeSlice
+from resolvers.kubernetes.kinds.kind import Record, View
+from resolvers.kubernetes.kinds.managed_cluster import CHILDREN
+from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.mirror.snapshot import Snapshot
-from resolvers.model.managed_cluster import ManagedCluster
 from resolvers.model.node import Node
-from resolvers.model.pod import Pod
-from resolvers.model.reservation import Reservation
 from resolvers.model.source import Source, SourceKind, SourceState
 from resolvers.runtime.cluster import Cluster
-from resolvers.runtime.loaders import Loaders
+from resolvers.runtime.fleet import Fleet
+from resolvers.upstreams.adapter import Adapter
 
-if TYPE_CHECKING:
-    from resolvers.runtime.fleet import Fleet
-
-T = TypeVar("T")
+A = TypeVar("A", bound=Adapter)
 
 _FRESH = SourceState.FRESH
-_KUBERNETES = SourceKind.KUBERNETES
-_KOORDINATOR = SourceKind.KOORDINATOR
-_CLUSTERNET = SourceKind.CLUSTERNET
-_SLICE_SECONDS = 0.01
 
 
 class Context:
@@ -34,43 +28,32 @@ class Context:
 
     __slots__ = (
         "_degraded",
-        "_pause_at",
-        "_pausing",
         "_snapshots",
         "caller",
         "clusters",
         "field_loaders",
         "fleet",
         "loaders",
-        "orchestrators",
         "request_id",
+        "time_slice",
+        "upstreams",
     )
 
-    def __init__(self, fleet: "Fleet", caller: Caller, request_id: str) -> None:
+    def __init__(self, fleet: Fleet, caller: Caller, request_id: str) -> None:
         self.fleet, self.caller, self.request_id = fleet, caller, request_id
         self._degraded: dict[str, Source] = {}
         # Used only by the stock executor, which resolves one parent at a time.
         self.field_loaders: dict[object, Any] = {}
-        self._pausing, self._pause_at = False, perf_counter() + _SLICE_SECONDS
+        self.time_slice = TimeSlice()
         self.refresh()
 
     async def pause(self) -> None:
-        """Call it before each long stretch of work, to let other operations run.
-
-        Aliased searches are tasks of their own, and all share one slice per turn of the loop.
-        """
-        while perf_counter() > self._pause_at:
-            if not self._pausing:
-                self._pausing = True
-                asyncio.get_running_loop().call_soon(self._next_slice)
-            await asyncio.sleep(0)
-
-    def _next_slice(self) -> None:
-        self._pausing, self._pause_at = False, perf_counter() + _SLICE_SECONDS
+        """Call it before each long stretch of work, to let other operations run."""
+        await self.time_slice.pause()
 
     def refresh(self) -> None:
         """Lets go of what was read, so that a write sees its own effect."""
-        self.clusters, self.orchestrators = self.fleet.visible_to(self.caller)
+        self.clusters, self.upstreams = self.fleet.visible_to(self.caller)
         self.loaders = Loaders(self.note)
         self._snapshots: dict[str, Snapshot] = {}
 
@@ -88,8 +71,8 @@ class Context:
     def degraded_among(self, scopes: Container[str], kinds: Container[SourceKind]) -> list[Source]:
         return [s for s in self.degraded_sources if s.kind in kinds and s.scope in scopes]
 
-    def degraded_mirrors(self, clusters: Iterable[Cluster], kind: SourceKind) -> list[Source]:
-        sources = [each.source_of(kind) for each in map(self.snapshot, clusters) if each]
+    def degraded_mirrors(self, clusters: Iterable[Cluster], view: View[Any]) -> list[Source]:
+        sources = [each.source_of(view) for each in map(self.snapshot, clusters) if each]
         return [source for source in sources if source.state is not _FRESH]
 
     def unlisted_children(self, *limits: Iterable[str] | None) -> list[Source]:
@@ -101,10 +84,13 @@ class Context:
         for hub in hubs:
             snapshot = self.snapshot(hub) if hub.id in self.clusters else None
             # A hub that is down altogether is named already.
-            if snapshot and snapshot.nodes is not None and snapshot.managed_objects is None:
-                failed.append(source := snapshot.source_of(_CLUSTERNET))
+            if snapshot and snapshot.nodes is not None and snapshot[CHILDREN] is None:
+                failed.append(source := snapshot.source_of(CHILDREN))
                 self.note(source)
         return failed
+
+    def fleet_wide(self, adapter: type[A]) -> dict[str, A]:
+        return {name: each for name, each in self.upstreams.items() if isinstance(each, adapter)}
 
     def snapshot(self, cluster: Cluster) -> Snapshot | None:
         snapshot = self._snapshots.get(cluster.id)
@@ -112,38 +98,35 @@ class Context:
             snapshot = self._snapshots[cluster.id] = cluster.mirror.snapshot
         return snapshot
 
+    def records(self, cluster: Cluster, view: View[Record]) -> Mapping[str, Record] | None:
+        """Of a kind or an index. None also where saved files say nothing of them."""
+        snapshot = self.snapshot(cluster)
+        return self._checked(snapshot, view) if snapshot else None
+
     def with_nodes(self, cluster: Cluster) -> Snapshot | None:
         if (snapshot := self.snapshot(cluster)) is not None:
-            self._known(snapshot, _KUBERNETES, snapshot.nodes)
-            # A node's capacity rests on reservations too.
-            if koordinator := snapshot.sources.get(_KOORDINATOR):
-                self.note(koordinator)
+            self._checked(snapshot, NODES)
+            for source in snapshot.degraded_for_nodes:
+                self.note(source)
         return snapshot
 
     def nodes(self, cluster: Cluster) -> Mapping[str, Node] | None:
         snapshot = self.with_nodes(cluster)
         return snapshot.nodes if snapshot else None
 
+    def nodes_if_known(self, cluster: Cluster) -> Mapping[str, Node] | None:
+        with suppress(UpstreamUnavailable):
+            return self.nodes(cluster)
+        return None
+
     def nodes_at_hand(self, cluster: Cluster) -> Mapping[str, Node]:
-        """Empty while unknown, for answers that nodes only refine."""
+        """Empty while unknown, and notes nothing: for answers that nodes only refine."""
         snapshot = self.snapshot(cluster)
         return (snapshot and snapshot.nodes) or {}
 
-    def pods(self, cluster: Cluster) -> Frozen[Pod] | None:
-        """None also for saved files that hold no pod."""
-        snapshot = self.snapshot(cluster)
-        return self._known(snapshot, _KUBERNETES, snapshot.pods) if snapshot else None
-
-    def reservations(self, cluster: Cluster) -> Mapping[str, Reservation] | None:
-        snapshot = self.snapshot(cluster)
-        return self._known(snapshot, _KOORDINATOR, snapshot.reservations) if snapshot else None
-
-    def managed_clusters(self, cluster: Cluster) -> Mapping[str, ManagedCluster] | None:
-        snapshot = self.snapshot(cluster)
-        return self._known(snapshot, _CLUSTERNET, snapshot.managed_clusters) if snapshot else None
-
-    def _known(self, snapshot: Snapshot, kind: SourceKind, records: T) -> T:
-        if (source := snapshot.source_of(kind)).state is not _FRESH:
+    def _checked(self, snapshot: Snapshot, view: View[Record]) -> Mapping[str, Record] | None:
+        records, source = snapshot.collections[view]
+        if source.state is not _FRESH:
             self.note(source)
             if records is None:
                 raise UpstreamUnavailable(source.id, source.message)

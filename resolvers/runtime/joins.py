@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from resolvers.core.errors import BadUserInput, UpstreamUnavailable
+from resolvers.kubernetes.kinds import KINDS
+from resolvers.kubernetes.kinds.kind import View
 from resolvers.model.ids import IdKind, split_id
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
@@ -44,7 +46,7 @@ def per_cluster(join: Join) -> Join:
         return found or _nulls(parents)
 
     @wraps(join)
-    def mirrored(context: Context, parents: Column, **arguments: Any) -> Column:
+    def at_hand(context: Context, parents: Column, **arguments: Any) -> Column:
         if len(parents) == 1:
             return one(context, parents[0].cluster_id, parents, arguments)
         keys, groups = _split(parents)
@@ -60,7 +62,7 @@ def per_cluster(join: Join) -> Join:
         )
         return _merge(keys, dict(zip(groups, results, strict=True)))
 
-    return fetched if iscoroutinefunction(join) else mirrored
+    return fetched if iscoroutinefunction(join) else at_hand
 
 
 def _nulls(parents: Column) -> Column:
@@ -109,13 +111,18 @@ def lookup(records_of: Callable[[Context, Cluster], Any], key: str, default: obj
             return None
         return list(map(records.get, map(key_of, parents), repeat(default)))
 
-    def mirrored(context: Context, cluster: Cluster, parents: Column) -> Column | None:
+    def at_hand(context: Context, cluster: Cluster, parents: Column) -> Column | None:
         return find(records_of(context, cluster), parents)
 
     async def fetched(context: Context, cluster: Cluster, parents: Column) -> Column | None:
         return find(await records_of(context, cluster), parents)
 
-    return per_cluster(fetched if iscoroutinefunction(records_of) else mirrored)
+    return per_cluster(fetched if iscoroutinefunction(records_of) else at_hand)
+
+
+def mirrored(view: View[Any], key: str) -> Join:
+    """Finds each parent's attribute `key` among the records of a kind or an index."""
+    return lookup(lambda context, cluster: context.records(cluster, view), key)
 
 
 def of_cluster(value_of: Callable[..., Awaitable[Any]]) -> Join:
@@ -178,7 +185,7 @@ def finder(kind: IdKind, join: Join) -> Callable[[Context, Sequence[str]], Await
         except ValueError:
             parsed = [_reference_or_error(kind, text) for text in ids]
             valid = [one for one in parsed if type(one) is Reference]
-        if kind in ("node", "pod", "reservation"):
+        if may_be_in_child:
             context.unlisted_children(map(attrgetter("cluster_id"), valid))
         found: Column = await join(context, valid) if is_async else join(context, valid)
         if valid is parsed:
@@ -187,6 +194,7 @@ def finder(kind: IdKind, join: Join) -> Callable[[Context, Sequence[str]], Await
         return [next(rest) if type(one) is Reference else one for one in parsed]
 
     is_async = iscoroutinefunction(join)
+    may_be_in_child = any(each.id_kind == kind and each.in_children for each in KINDS)
     return find
 
 

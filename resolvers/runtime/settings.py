@@ -1,19 +1,18 @@
 """The settings that say which upstreams make up the fleet."""
 
 from collections import Counter
-from typing import Annotated, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, create_model, model_validator
 
 from resolvers.cache.settings import CacheSettings, RedisSettings
 from resolvers.core.settings import ScopeName, SettingsBlock
 from resolvers.kubernetes.settings import KubernetesSettings, MirrorSettings
 from resolvers.model.selector import is_label_key
-from resolvers.upstreams.autoscaler.settings import AutoscalerSettings
-from resolvers.upstreams.bacalhau.settings import BacalhauSettings
+from resolvers.upstreams.adapter import Adapter
 from resolvers.upstreams.clusternet.settings import ClusternetSettings
-from resolvers.upstreams.kubeblocks.settings import KubeBlocksSettings
-from resolvers.upstreams.pools.settings import PoolSettings
+from resolvers.upstreams.registry import CLUSTER_ADAPTERS, FLEET_ADAPTERS
 
 
 def _check_label_key(key: str) -> str:
@@ -27,13 +26,25 @@ class KoordinatorSettings(SettingsBlock):
     class_label: Annotated[str, AfterValidator(_check_label_key)] = "fleetgraph/resource-class"
 
 
-class ClusterSettings(SettingsBlock):
+def _blocks(adapters: Iterable[type[Adapter]]) -> Any:
+    """A base class with a key for each adapter."""
+    fields: dict[str, Any] = {}
+    for adapter in adapters:
+        block: Any = adapter.settings_type
+        fields[adapter.key] = (
+            (tuple[block, ...], ()) if adapter.fleet_wide else (block | None, None)
+        )
+    return create_model("Upstreams", __base__=SettingsBlock, **fields)
+
+
+class _Cluster(SettingsBlock):
     name: ScopeName
     kubernetes: KubernetesSettings | None = None
-    pools: PoolSettings | None = None
     koordinator: KoordinatorSettings = KoordinatorSettings()
-    autoscaler: AutoscalerSettings | None = None
-    kubeblocks: KubeBlocksSettings | None = None
+
+
+class ClusterSettings(_blocks(CLUSTER_ADAPTERS), _Cluster):  # type: ignore[misc]
+    # Always there, since it also says whether this cluster is some hub's child.
     clusternet: ClusternetSettings = ClusternetSettings()
 
 
@@ -41,19 +52,25 @@ class UpstreamLimits(SettingsBlock):
     upstream_reply_bytes: PositiveInt = 64 * 2**20
 
 
-class FleetSettings(SettingsBlock):
+class _Fleet(SettingsBlock):
     writes: bool = False
     redis: RedisSettings | None = None
     cache: CacheSettings = CacheSettings()
     mirror: MirrorSettings = MirrorSettings()
     limits: UpstreamLimits = UpstreamLimits()
     clusters: tuple[ClusterSettings, ...] = ()
-    bacalhau: tuple[BacalhauSettings, ...] = ()
+
+
+class FleetSettings(_blocks(FLEET_ADAPTERS), _Fleet):  # type: ignore[misc]
+    @property
+    def scope_names(self) -> list[str]:
+        """Of the clusters and the fleet-wide upstreams."""
+        upstreams = [each for adapter in FLEET_ADAPTERS for each in getattr(self, adapter.key)]
+        return [each.name for each in (*self.clusters, *upstreams)]
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
-        names = [each.name for each in self.clusters] + [each.name for each in self.bacalhau]
-        if twice := _repeated(names):
+        if twice := _repeated(self.scope_names):
             raise ValueError(f"two clusters or orchestrators are named {twice!r}; rename one")
         if twice := _repeated([each.clusternet.cluster_id for each in self.clusters]):
             raise ValueError(f"two clusters give {twice!r} as their clusternet.cluster_id")

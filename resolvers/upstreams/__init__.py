@@ -1,1 +1,1 @@
-"""One adapter per upstream. Its spellings and units stop here."""
+"""One adapter for each upstream, where its spellings and units stop."""

@@ -2,7 +2,7 @@
 
 import strawberry
 
-from resolvers.capacity.findings import FindingKind
+from resolvers.model.finding import FindingKind
 from resolvers.queries import clusters, findings
 from schema.core.cost import CostWeight
 from schema.core.enums import publish

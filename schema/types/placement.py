@@ -6,7 +6,7 @@ import strawberry
 
 from resolvers.model.metadata import TaintEffect
 from resolvers.placement import request
-from resolvers.placement.rules.resources import RejectionReason
+from resolvers.placement.rules.rule import RejectionReason
 from resolvers.queries import clusters, placement
 from schema.core.cost import CostWeight
 from schema.core.enums import publish

@@ -12,6 +12,7 @@ from prometheus_client import REGISTRY
 
 from gateway.demo.objects import config_map, managed_cluster, node, reservation, secret
 from resolvers.kubernetes.client import kubeconfig
+from resolvers.kubernetes.kinds import KINDS
 from tests.support.gateway import eventually, running_gateway
 from tests.support.groups import CloudSite
 from tests.support.hubs import child_id, source_turns
@@ -168,9 +169,7 @@ async def test_by_default_the_pod_reads_and_cannot_write(
         }
     )
     assert granted(api_server) == {
-        f"{verb} {kind}"
-        for verb in ("list", "watch")
-        for kind in ("nodes", "pods", "reservations", "managedclusters")
+        f"{v} {kind.plural}" for v in ("list", "watch") for kind in KINDS
     }
     async with start_pod() as gateway:
         data = await gateway.data(READ, token=TOKEN)

@@ -1,4 +1,4 @@
-"""`make chaos`: every upstream fails in every way, under load. docs/faults.md has the method."""
+"""`make chaos`: every upstream fails in every way, under load. See docs/benchmarks.md."""
 
 import argparse
 import asyncio

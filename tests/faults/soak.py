@@ -1,4 +1,4 @@
-"""`make soak`: steady load and recurring faults. docs/faults.md has the method."""
+"""`make soak`: steady load and recurring faults. docs/benchmarks.md has the method."""
 
 import argparse
 import asyncio

@@ -20,12 +20,12 @@ from gateway.demo import objects
 from gateway.demo.autoscaler.cloud import Group
 from gateway.demo.autoscaler.status import status_config_map
 from resolvers.capacity.accounting import compute_capacity
-from resolvers.capacity.gpu import hami_annotations as hami
+from resolvers.capacity.gpu import hami_annotations
 from resolvers.core.duration import format_duration, parse_duration
 from resolvers.core.errors import BadUserInput, UpstreamError
 from resolvers.kubernetes.client.lines import LineSplitter
 from resolvers.kubernetes.client.replies import Event, decode_reply
-from resolvers.kubernetes.kinds.kind import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS
+from resolvers.kubernetes.kinds import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS
 from resolvers.kubernetes.mirror.columns import Unpacker, pack
 from resolvers.model.quantity import format_quantity, parse_quantity
 from resolvers.model.selector import parse_selector
@@ -152,14 +152,14 @@ CARD = {"id": "GPU-a", "count": 10, "devmem": 81920, "devcore": 100, "type": "A1
 @fuzz
 @given(mangled("GPU-a,10,81920,100,NVIDIA-A100,0,true:" * 2, json.dumps([CARD])))
 def test_a_mangled_registration_is_refused_or_gives_sane_cards(text):
-    cards, _product = parsed(hami.parse_registration, text) or ((), None)
+    cards, _product = parsed(hami_annotations.parse_registration, text) or ((), None)
     assert all(0 <= card.fraction(2**30, 50) <= 1 and card.shares_total >= 0 for card in cards)
 
 
 @fuzz
 @given(mangled("GPU-a,NVIDIA,4096,30:GPU-b[0-1],NVIDIA,1,0:;;"), st.integers(0, 2))
 def test_a_mangled_allocation_is_refused_or_gives_sane_shares(text, init_containers):
-    shares = parsed(hami.parse_allocation, text, 1, init_containers) or ()
+    shares = parsed(hami_annotations.parse_allocation, text, 1, init_containers) or ()
     assert all(0 <= share.memory < 2**63 and share.core_percent >= 0 for share in shares)
 
 
@@ -195,7 +195,7 @@ def test_a_mangled_autoscaler_status_is_refused_or_keeps_its_types(text):
         assert isinstance(status.scale_up, str | None)
 
 
-SHARE = {hami.ALLOCATION: "GPU-a-0,NVIDIA,4096,30:;"}
+SHARE = {hami_annotations.ALLOCATION: "GPU-a-0,NVIDIA,4096,30:;"}
 VALID = {
     NODES: gpu_node(
         "a", cards=2, labels={"nvidia.com/gpu.count": "2", "nvidia.com/gpu.memory": "9"}
@@ -225,8 +225,9 @@ def places(value):
 
 
 def read(kind, manifest):
-    wire = kind.decoder.decode(json.dumps(manifest))
-    return kind.read("c", kind.key("c", wire.metadata), wire)
+    version = kind.versions[kind.preferred_version]
+    wire = version.decode(json.dumps(manifest))
+    return version.read("c", kind.key("c", wire.metadata.namespace, wire.metadata.name), wire)
 
 
 @fuzz

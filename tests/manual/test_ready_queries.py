@@ -13,7 +13,8 @@ def first_list(value):
 
 
 async def test_each_ready_query_has_something_to_show():
-    text = "".join((ROOT / page).read_text() for page in ("README.md", "docs/queries.md"))
+    pages = [f"docs/{name}.md" for name in ("getting-started", "querying", "capacity", "placement")]
+    text = "".join((ROOT / page).read_text() for page in ("README.md", *pages))
     queries = re.findall(r"```graphql\n(.*?)```", text, re.DOTALL)
     assert len(queries) > 10
     async with (

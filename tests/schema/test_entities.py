@@ -1,6 +1,7 @@
 import pytest
 
 from gateway.demo import simulated_upstreams
+from resolvers.upstreams.pools.backend import PoolBackend
 from schema import build_schema
 from tests.support.gateway import eventually, running_gateway
 from tests.support.live import shared_schema, small_fleet
@@ -120,7 +121,7 @@ async def test_a_source_that_is_down_fails_only_its_own_entities():
 async def test_many_entities_take_one_upstream_call():
     async with small_fleet(cache={"ttl": "1h"}) as fleet:
         numbers = [fleet.pools.add_pool(f"pool-{n}", ["a", "b"]) for n in range(50)]
-        await fleet.gateway.fleet.clusters["prod"].pools.pools.invalidate()
+        await fleet.gateway.fleet.clusters["prod"].upstream(PoolBackend).pools.invalidate()
         fleet.pools.calls.clear()
         wanted = [ref("ResourcePool", f"pool:prod/{number}") for number in numbers]
         assert (await fleet.gateway.data(entities(), {"r": wanted}))["_entities"] == wanted

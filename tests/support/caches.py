@@ -8,10 +8,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from resolvers.cache import Cache
+from resolvers.cache.loaders import Loaders
 from resolvers.cache.settings import CacheSettings, RedisSettings
 from resolvers.core.errors import UpstreamUnavailable
 from resolvers.model.source import SourceKind
-from resolvers.runtime.loaders import Loaders
 
 
 class Clock:

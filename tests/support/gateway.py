@@ -16,7 +16,10 @@ import httpx
 import yaml
 
 from gateway import Settings, create_app
+from gateway.app import app_for
 from gateway.server import Server, listen, url_of
+from resolvers.core.clock import SYSTEM_CLOCK
+from resolvers.runtime.fleet import Fleet
 from schema import build_schema
 
 ROOT = Path(__file__).parents[2]
@@ -53,10 +56,11 @@ class Gateway:
 
 
 @contextlib.asynccontextmanager
-async def running_gateway(settings, *, loaded=True, schema=None):
+async def running_gateway(settings, *, loaded=True, schema=None, clock=SYSTEM_CLOCK):
     """On a free loopback port, on the test's own event loop. Has `.fleet` and `.app`."""
     settings = Settings.model_validate(_on_a_free_port(settings))
-    app = create_app(settings, schema=schema or _schema(prefix=settings.federation.prefix))
+    schema = schema or _schema(prefix=settings.federation.prefix)
+    app = app_for(Fleet(settings, clock), settings, schema)
     server = Server(app, settings)
     finished = asyncio.Event()
     server.capture_signals, server.main_loop = contextlib.nullcontext, finished.wait

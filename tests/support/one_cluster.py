@@ -1,15 +1,16 @@
 """A gateway over one cluster, for tests of how that cluster is reached."""
 
+from resolvers.core.clock import SYSTEM_CLOCK
 from tests.support.gateway import eventually, running_gateway
 
 
-def gateway_over(kubernetes: dict, *, loaded=True, **settings):
+def gateway_over(kubernetes: dict, *, loaded=True, clock=SYSTEM_CLOCK, **settings):
     clusters = [{"name": "test", "kubernetes": kubernetes}]
-    return running_gateway({"clusters": clusters, **settings}, loaded=loaded)
+    return running_gateway({"clusters": clusters, **settings}, loaded=loaded, clock=clock)
 
 
 async def node_names(gateway) -> list[str]:
-    data = await gateway.data("{ clusterNodes { items { name } } }")
+    data = await gateway.data("{ clusterNodes(first: 5000) { items { name } } }")
     return [item["name"] for item in data["clusterNodes"]["items"]]
 
 
@@ -26,11 +27,12 @@ async def until_nodes_are(gateway, names: list[str]):
     await eventually(check)
 
 
-async def until_state_is(gateway, state: str):
-    async def check():
-        return (await kubernetes_source(gateway))["state"] == state
+async def is_in_state(gateway, state: str) -> bool:
+    return (await kubernetes_source(gateway))["state"] == state
 
-    await eventually(check)
+
+async def until_state_is(gateway, state: str):
+    await eventually(lambda: is_in_state(gateway, state))
 
 
 async def until_watching(server):

@@ -1,4 +1,4 @@
-"""What is free on each node, so that no simulated pod lands where it would not fit."""
+"""What is free on each node, so that no simulated pod is bound where it would not fit."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

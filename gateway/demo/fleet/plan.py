@@ -18,7 +18,7 @@ _ROLE_PERIOD = 50
 
 class Role(Enum):
     WORKING = auto()
-    IDLE = auto()  # no job lands on it, so that a whole-node request always has an answer
+    IDLE = auto()  # no job runs on it, so that a whole-node request always has an answer
     NOT_READY = auto()
     UNREACHABLE = auto()
     CORDONED = auto()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gateway.demo.objects import Json
+from resolvers.kubernetes.kinds import KINDS
 
 
 @dataclass(frozen=True)
@@ -31,21 +32,14 @@ class ServedKind:
         return self._opening + body[1:]
 
 
-KINDS = {
-    kind.plural: kind
-    for kind in (
-        ServedKind("Node", "nodes", namespaced=False),
-        ServedKind("Pod", "pods"),
-        ServedKind("ConfigMap", "configmaps"),
-        ServedKind("Secret", "secrets"),
-        ServedKind(
-            "Reservation", "reservations", "scheduling.koordinator.sh/v1alpha1", namespaced=False
-        ),
-        ServedKind("ManagedCluster", "managedclusters", "clusters.clusternet.io/v1beta1"),
-    )
-}
-KINDS_BY_NAME = {kind.name: kind for kind in KINDS.values()}
-CUSTOM_KINDS = tuple(plural for plural, kind in KINDS.items() if kind.custom)
+def served_kinds() -> dict[str, ServedKind]:
+    """By plural: what the gateway follows, in the version that it prefers, and what it fetches."""
+    followed = [
+        ServedKind(k.name, k.plural, k.api_version(k.preferred_version), k.namespaced)
+        for k in KINDS
+    ]
+    fetched = [ServedKind("ConfigMap", "configmaps"), ServedKind("Secret", "secrets")]
+    return {kind.plural: kind for kind in (*followed, *fetched)}
 
 
 class ApiFailure(Exception):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from gateway.demo.kubernetes.entries import Entry
-from gateway.demo.kubernetes.kinds import KINDS, ApiFailure, ServedKind, bad_request, no_such_path
+from gateway.demo.kubernetes.kinds import ApiFailure, ServedKind, bad_request, no_such_path
 from gateway.demo.kubernetes.store import ObjectStore
 from gateway.demo.kubernetes.target import parse_filter, whole_number
 from gateway.demo.objects import KUBERNETES_VERSION, Json
@@ -19,14 +19,28 @@ def discover(store: ObjectStore, api_version: str) -> Json:
     if not api_version:
         major, minor, _ = KUBERNETES_VERSION.removeprefix("v").split(".")
         return {"major": major, "minor": minor, "gitVersion": KUBERNETES_VERSION}
+    if api_version == "/apis":
+        return _groups(store)
     resources = [
         {"name": plural, "kind": kind.name, "namespaced": kind.namespaced, "verbs": _VERBS}
-        for plural, kind in KINDS.items()
+        for plural, kind in store.kinds.items()
         if kind.api_version == api_version and store.serves(kind)
     ]
     if not resources:
         raise no_such_path()
     return {"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}
+
+
+def _groups(store: ObjectStore) -> Json:
+    served = {
+        kind.api_version for kind in store.kinds.values() if kind.custom and store.serves(kind)
+    }
+    groups: dict[str, list[Json]] = {}
+    for api_version in sorted(served):
+        group, _, version = api_version.partition("/")
+        groups.setdefault(group, []).append({"groupVersion": api_version, "version": version})
+    listed = [{"name": n, "versions": v, "preferredVersion": v[0]} for n, v in groups.items()]
+    return {"kind": "APIGroupList", "apiVersion": "v1", "groups": listed}
 
 
 def list_page(

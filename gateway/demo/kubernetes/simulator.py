@@ -13,7 +13,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.demo.kubernetes.certificate import SERVER_NAME, self_signed
-from gateway.demo.kubernetes.kinds import CUSTOM_KINDS, ApiFailure, bad_request, no_such_path
+from gateway.demo.kubernetes.kinds import ApiFailure, bad_request, no_such_path
 from gateway.demo.kubernetes.koordinator import Koordinator
 from gateway.demo.kubernetes.listing import discover, list_page
 from gateway.demo.kubernetes.store import ObjectStore
@@ -22,6 +22,7 @@ from gateway.demo.kubernetes.watching import Watch
 from gateway.demo.kubernetes.writing import ObjectRequest
 from gateway.demo.objects import Json
 from gateway.demo.serving import LOOPBACK, HttpSimulator, json_response
+from resolvers.core.tasks import Tasks
 
 _PATCH_TYPES = ("application/merge-patch+json", "application/strategic-merge-patch+json")
 
@@ -52,7 +53,7 @@ class KubernetesSimulator(HttpSimulator, ObjectStore):
         self,
         objects: Iterable[Json] = (),
         *,
-        crds: Iterable[str] = CUSTOM_KINDS,
+        crds: Iterable[str] | None = None,
         token: str | None = None,
         koordinator: bool = False,
         host: str = LOOPBACK,
@@ -67,7 +68,7 @@ class KubernetesSimulator(HttpSimulator, ObjectStore):
         self.bookmark_seconds = 60.0
         self.proxy_watch_seconds = 60.0
         self._koordinator = Koordinator(self) if koordinator else None
-        self._scheduling: asyncio.Task[None] | None = None
+        self._tasks = Tasks()
 
     def add_child(
         self, cluster_id: str, token: str, objects: Iterable[Json] = (), crds: Iterable[str] = ()
@@ -81,14 +82,12 @@ class KubernetesSimulator(HttpSimulator, ObjectStore):
 
     async def start(self) -> None:
         await super().start()
-        if self._koordinator and not self._scheduling:
-            self._scheduling = asyncio.create_task(self._koordinator.run())
+        await self._tasks.close()
+        if self._koordinator:
+            self._tasks.supervise(self._koordinator.run, "simulated koordinator")
 
     async def stop(self) -> None:
-        if scheduling := self._scheduling:
-            self._scheduling = None
-            scheduling.cancel()
-            await asyncio.wait([scheduling])
+        await self._tasks.close()
         await super().stop()
 
     def routes(self) -> Sequence[Route]:
@@ -96,14 +95,17 @@ class KubernetesSimulator(HttpSimulator, ObjectStore):
         return [Route("/{path:path}", self._handle, methods=methods)]
 
     def call_name(self, route: Route, request: Request) -> str:
-        target = _target(request)
+        target = self._target(request)
         return target.call if target else "not_found"
+
+    def _target(self, request: Request) -> Target | None:
+        return parse_target(request.method, request.scope["path"], request.query_params, self.kinds)
 
     async def _handle(self, request: Request) -> ASGIApp:
         try:
             if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
                 raise _unauthorized()
-            if (target := _target(request)) is None:
+            if (target := self._target(request)) is None:
                 raise no_such_path()
             store = self._child(target.child, request) if target.child else self
             return await self._answer(store, target, request)
@@ -175,10 +177,6 @@ def write_kubeconfig(
             config.setdefault(f"{key}s", []).append({"name": name, key: entry})
     path.write_text(yaml.safe_dump(config))
     return path
-
-
-def _target(request: Request) -> Target | None:
-    return parse_target(request.method, request.scope["path"], request.query_params)
 
 
 def _unauthorized() -> ApiFailure:

@@ -5,11 +5,12 @@ import uuid
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple, overload
 
 from gateway.demo.kubernetes.entries import Entry, Whole
-from gateway.demo.kubernetes.kinds import CUSTOM_KINDS, KINDS, KINDS_BY_NAME, ServedKind
+from gateway.demo.kubernetes.kinds import ServedKind, served_kinds
 from gateway.demo.objects import Json, timestamp
 
 # Ten seconds of the heaviest churn. A watch that falls further behind gets a 410.
@@ -63,11 +64,13 @@ class Collection:
 class ObjectStore:
     """Its methods act as the cluster's own components do: nothing is checked or refused."""
 
-    def __init__(self, objects: Iterable[Json] = (), crds: Iterable[str] = CUSTOM_KINDS) -> None:
+    def __init__(self, objects: Iterable[Json] = (), crds: Iterable[str] | None = None) -> None:
+        """Without `crds`, all are installed."""
         self.version = 1
         self.compacted_at = 0
-        self.crds = set(crds)
-        self.collections = {plural: Collection(kind) for plural, kind in KINDS.items()}
+        self.kinds = served_kinds()
+        self.crds = set(self.kinds if crds is None else crds)
+        self.collections = {plural: Collection(kind) for plural, kind in self.kinds.items()}
         # The lists that are being paged through, by the first part of their continue tokens.
         self.open_lists: dict[str, tuple[int, list[Entry]]] = {}
         self._pods_by_node: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
@@ -76,7 +79,7 @@ class ObjectStore:
 
     def put(self, given: Json) -> Json:
         """Creates or replaces an object, status included, and returns it as stored."""
-        kind = KINDS_BY_NAME[given["kind"]]
+        kind = next(each for each in self.kinds.values() if each.name == given["kind"])
         metadata = given["metadata"]
         old = self.get(kind.plural, metadata["name"], metadata.get("namespace", ""))
         return self.put_entry(kind.plural, Whole(completed(kind, given, old), b"")).object
@@ -117,6 +120,13 @@ class ObjectStore:
     def install_crd(self, plural: str) -> None:
         self.crds.add(plural)
 
+    def serve_as(self, plural: str, version: str) -> None:
+        """As after an upgrade of its CRD, which no longer serves the old version."""
+        group = self.kinds[plural].api_version.partition("/")[0]
+        kind = self.kinds[plural] = replace(self.kinds[plural], api_version=f"{group}/{version}")
+        self.collections[plural].kind = kind
+        self.collections[plural].end_watches()
+
     def remove_crd(self, plural: str) -> None:
         for entry in list(self.collections[plural].entries.values()):
             self.delete(plural, entry.name, entry.namespace)
@@ -146,7 +156,7 @@ class ObjectStore:
             collection.end_watches()
 
     def _key_in(self, plural: str, name: str, namespace: str) -> str:
-        return _key(name, (namespace or "default") if KINDS[plural].namespaced else "")
+        return _key(name, (namespace or "default") if self.kinds[plural].namespaced else "")
 
     def _replace(self, plural: str, key: str, new: Entry | None) -> None:
         collection = self.collections[plural]

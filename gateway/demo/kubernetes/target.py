@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from gateway.demo.kubernetes.entries import Entry
-from gateway.demo.kubernetes.kinds import KINDS, ServedKind, bad_request
+from gateway.demo.kubernetes.kinds import ServedKind, bad_request
 from resolvers.model.selector import parse_selector
 
 _PATH = re.compile(
     r"(?:/apis/proxies\.clusternet\.io/v1alpha1/sockets/(?P<child>[^/]+)/proxy/direct)?"
-    r"(?:/version|/(?:api/(?P<core>v1)|apis/(?P<group>[^/]+/[^/]+))"
+    r"(?:/version|(?P<groups>/apis)|/(?:api/(?P<core>v1)|apis/(?P<group>[^/]+/[^/]+))"
     r"(?:(?:/namespaces/(?P<namespace>[^/]+))?/(?P<plural>[a-z]+)"
     r"(?:/(?P<name>[^/]+)(?P<status>/status)?)?)?)/?"
 )
@@ -27,7 +27,7 @@ Filter = Callable[[Entry], bool]
 class Target:
     verb: str
     child: str | None
-    api_version: str  # empty for /version
+    api_version: str  # empty for /version, and "/apis" for the list of groups
     kind: ServedKind | None  # None addresses the API group itself
     namespace: str
     name: str
@@ -39,12 +39,14 @@ class Target:
         return f"proxy {call}" if self.child else call
 
 
-def parse_target(method: str, path: str, query: Mapping[str, str]) -> Target | None:
+def parse_target(
+    method: str, path: str, query: Mapping[str, str], kinds: Mapping[str, ServedKind]
+) -> Target | None:
     found = _PATH.fullmatch(path)
     if found is None:
         return None
-    api_version = found["core"] or found["group"] or ""
-    kind = KINDS.get(found["plural"])
+    api_version = found["core"] or found["group"] or found["groups"] or ""
+    kind = kinds.get(found["plural"])
     if found["plural"] and (kind is None or kind.api_version != api_version):
         return None
     if kind and found["namespace"] and not kind.namespaced:

@@ -10,6 +10,7 @@ from gateway.bounded import BoundedCache
 from gateway.operations.errors import RequestError
 from gateway.operations.limits.shape import over_limit
 from resolvers.cache import Cache
+from resolvers.core.tasks import Tasks
 
 _WINDOW = 60.0
 # No request waits for Redis, so each replica can overshoot by what it admits in this time.
@@ -30,6 +31,7 @@ class RateLimiter:
         self._clock = clock
         self._windows: BoundedCache[str, _Window] = BoundedCache(_CALLERS)
         self._unreported: dict[str, int] = {}
+        self._tasks = Tasks()
         self._reporter: asyncio.Task[None] | None = None
 
     def admit(self, caller: str, address: str) -> None:
@@ -46,21 +48,17 @@ class RateLimiter:
         window.count += 1
         if self._cache.shared:
             self._unreported[key] = self._unreported.get(key, 0) + 1
-            self._reporter = self._reporter or asyncio.create_task(self._keep_reporting())
+            if self._reporter is None or self._reporter.done():
+                self._reporter = self._tasks.supervise(self._keep_reporting, "rate report")
 
     async def aclose(self) -> None:
-        if reporter := self._reporter:
-            reporter.cancel()
-            await asyncio.wait([reporter])
+        await self._tasks.close()
 
     async def _keep_reporting(self) -> None:
-        try:
-            while self._unreported:
-                for key in list(self._unreported):
-                    await self._report(key)
-                await asyncio.sleep(_REPORT_INTERVAL)
-        finally:
-            self._reporter = None
+        while self._unreported:
+            for key in list(self._unreported):
+                await self._report(key)
+            await asyncio.sleep(_REPORT_INTERVAL)
 
     async def _report(self, key: str) -> None:
         amount = self._unreported.pop(key)

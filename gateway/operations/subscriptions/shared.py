@@ -46,7 +46,7 @@ class SharedSubscription:
         self._changes = Changes()
         self._evaluation: Evaluation | None = None
         self._responses: dict[Update, asyncio.Task[bytes | None]] = {}
-        self._task = engine.fleet.spawn(self._follow())
+        self._task = engine.fleet.tasks.supervise(self._follow, "subscription")
 
     async def events(self) -> AsyncGenerator[bytes, None]:
         version, delivered = 0, None
@@ -94,7 +94,8 @@ class SharedSubscription:
     def _response(self, update: Update, context: Context) -> asyncio.Task[bytes | None]:
         """In a task of its own, so that one subscriber's leaving does not cancel it for all."""
         if update not in self._responses:
-            self._responses[update] = asyncio.create_task(self._encode(update.event, context))
+            encoding = self._encode(update.event, context)
+            self._responses[update] = self._engine.fleet.tasks.start(encoding)
         return self._responses[update]
 
     async def _encode(self, event: object, context: Context) -> bytes | None:

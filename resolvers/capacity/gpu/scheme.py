@@ -1,102 +1,136 @@
-"""A node's ledger in physical cards."""
+"""What a way of handing out GPUs declares."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from math import ceil, floor
+from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from resolvers.capacity.gpu.units import WHOLE_CARDS, cards_by_weight
 from resolvers.model.gpu import (
+    KOORDINATOR_GPU,
     KOORDINATOR_SHARED,
-    LARGEST_INT,
     NVIDIA_GPU,
+    WHOLE_CARD_RESOURCES,
+    CardShare,
     GpuCard,
     GpuLayout,
-    GpuSharing,
-    cards_requested,
+    GpuRequest,
 )
+from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.resources import Amounts
 
 _ROUNDING = 1e-9
+
+# What a request can need besides resources. No resource can have these names.
+IDLE_CARDS = "(untouched cards)"
+ONE_BY_CARD = "(one of the replicas that fit card by card)"
+ABSENT_CARDS = "(whole cards, on a node that hands out none)"
+
+
+class NodeFacts(NamedTuple):
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    # status.capacity
+    capacity: Amounts
 
 
 class CardUse(Struct, frozen=True, gc=False):
     requested: float
     held: float
     # What is left if the node is usable, and how many cards of that are untouched.
-    room: float
+    free: float
     idle_cards: int
     cards: tuple[GpuCard, ...] | None = None
 
 
-def cards_offered(layout: GpuLayout, amounts: Mapping[str, int]) -> float:
-    """The working cards behind a node's allocatable amounts."""
-    if layout.hami_cards:
-        # With its device plugin down the node advertises nothing, whatever it once registered.
-        running = amounts.get(NVIDIA_GPU, 0) > 0
-        return float(sum(card.healthy for card in layout.hami_cards) * running)
-    return sum(amounts.get(name, 0) * weight for name, weight in layout.weights.items())
+class Scheme(ABC):
+    """The defaults suit cards that are known only as units of resources, by `layout.weights`."""
 
+    name: ClassVar[str]
+    # The schemes that would claim its nodes too, by reading the same resources less well.
+    overrides: ClassVar[tuple[str, ...]] = ()
 
-def card_use(
-    layout: GpuLayout, offered: Mapping[str, int], pods: Sequence[Pod], held: Iterable[Amounts]
-) -> CardUse:
-    """`offered` is what the node lets pods take; `held`, what each reservation still holds."""
-    claims = list(held)
-    if layout.hami_cards:
-        return _hami_use(layout, offered, pods, claims)
-    requests = [pod.amounts for pod in pods]
-    sizes = [cards_requested(amounts, layout) or 0.0 for amounts in (*requests, *claims)]
-    requested, reserved = sum(sizes[: len(requests)]), sum(sizes[len(requests) :])
-    room = max(0.0, cards_offered(layout, offered) - requested - reserved)
-    idle = _idle_cards(layout, offered, [*requests, *claims], sizes)
-    return CardUse(requested, reserved, room, min(idle, floor(room + _ROUNDING)))
+    @abstractmethod
+    def recognise(self, node: NodeFacts, base: GpuLayout) -> GpuLayout | None:
+        """The node's cards, or a `problem`; None if it is not of this scheme.
 
+        `base` is what the labels say.
+        """
 
-def _idle_cards(
-    layout: GpuLayout, offered: Mapping[str, int], claims: list[Amounts], sizes: list[float]
-) -> int:
-    """Kubernetes does not say which card a share is on, so each is taken to touch another."""
-    if layout.sharing is GpuSharing.NONE:
+    def cards_offered(self, layout: GpuLayout, amounts: Mapping[str, int]) -> float:
+        """The working cards behind a node's allocatable amounts."""
+        return sum(amounts.get(name, 0) * weight for name, weight in layout.weights.items())
+
+    def cards_advertised(self, layout: GpuLayout, capacity: Mapping[str, int]) -> float:
+        """What it would offer if none had failed. Under MIG that may be less than all its cards."""
+        return self.cards_offered(layout, capacity)
+
+    def counts(self, layout: GpuLayout, resource: str) -> bool:
+        """Whether what pods take under this name shows in the node's cards."""
+        known = resource in layout.weights or resource in WHOLE_CARD_RESOURCES
+        return known or resource.startswith(KOORDINATOR_GPU)
+
+    def charge(
+        self, layout: GpuLayout, asked: Mapping[str, int], shares: tuple[CardShare, ...] = ()
+    ) -> float | None:
+        """The cards that one request takes. None if that cannot be told."""
+        return cards_by_weight(asked, WHOLE_CARDS | layout.weights, layout.memory_per_card) or None
+
+    def use(
+        self, layout: GpuLayout, offered: Amounts, pods: Sequence[Pod], held: Sequence[Amounts]
+    ) -> CardUse:
+        """`offered` is what the node lets pods take; `held`, what each reservation still holds."""
+        requests = [*(pod.amounts for pod in pods), *held]
+        sizes = [self.charge(layout, amounts) or 0.0 for amounts in requests]
+        requested, reserved = sum(sizes[: len(pods)]), sum(sizes[len(pods) :])
+        free = max(0.0, self.cards_offered(layout, offered) - requested - reserved)
+        idle = self.idle_cards(layout, offered, requests, sizes)
+        return CardUse(requested, reserved, free, min(idle, whole_number(free)))
+
+    def idle_cards(
+        self, layout: GpuLayout, offered: Amounts, requests: list[Amounts], sizes: list[float]
+    ) -> int:
+        """Kubernetes does not say which card a share is on, so each is taken to touch another."""
         touched = sum(
-            max(ceil(size - _ROUNDING), claim.get(KOORDINATOR_SHARED, 0))
-            for claim, size in zip(claims, sizes, strict=True)
+            max(ceil(size - _ROUNDING), request.get(KOORDINATOR_SHARED, 0))
+            for request, size in zip(requests, sizes, strict=True)
         )
-        return max(0, floor(cards_offered(layout, offered) + _ROUNDING) - touched)
-    idle = 0
-    for name, weight in layout.weights.items():
-        # A card that MIG has partitioned is not whole, even when nothing runs on it.
-        if layout.sharing is not GpuSharing.MIG or name == layout.whole_resource:
-            cards = floor(offered.get(name, 0) * weight + _ROUNDING)
-            idle += max(0, cards - sum(claim.get(name, 0) for claim in claims))
-    return idle
+        return max(0, whole_number(self.cards_offered(layout, offered)) - touched)
+
+    def need(self, layout: GpuLayout, request: GpuRequest) -> Amounts:
+        """What one replica takes. Nodes with the same `whole_resource` must get the same."""
+        count, resource, whole = request.count, request.resource, layout.whole_resource
+        if request.share:
+            return {NVIDIA_GPU: count, ONE_BY_CARD: 1}
+        if whole is None:
+            # Such a node may have units of that name, but they are not whole cards.
+            return {resource: count} if resource else {ABSENT_CARDS: 1}
+        weight = layout.weights.get(whole, 1.0)
+        if resource is None:
+            return {whole: round(count / weight), IDLE_CARDS: count}
+        return {resource: count} | (
+            {IDLE_CARDS: count} if resource == whole and weight == 1 else {}
+        )
+
+    def replicas_by_card(self, node: Node, request: GpuRequest) -> int:
+        """For a request whose `need` has ONE_BY_CARD."""
+        return 0
+
+    def shortage(self, node: Node, request: GpuRequest) -> tuple[str, float]:
+        """Where no replica fits card by card: the resource that is short, and by how much."""
+        return NVIDIA_GPU, float(request.count)
 
 
-def _hami_use(
-    layout: GpuLayout, offered: Mapping[str, int], pods: Sequence[Pod], held: list[Amounts]
-) -> CardUse:
-    cards = _with_shares(layout.hami_cards, pods)
-    # Pods that HAMi did not place, and reservations, name no card.
-    unplaced = [pod.amounts for pod in pods if not pod.shares]
-    loose = sum(cards_requested(amounts, layout) or 0.0 for amounts in unplaced)
-    reserved = sum(cards_requested(amounts, layout) or 0.0 for amounts in held)
-    working = [card for card in cards if card.healthy] if cards_offered(layout, offered) else []
-    room = max(0.0, sum(1 - card.used for card in working) - loose - reserved)
-    touched = sum(amounts.get(NVIDIA_GPU, 0) for amounts in (*unplaced, *held))
-    idle = max(0, sum(not card.shares_used for card in working) - touched)
-    return CardUse(sum(card.used for card in cards) + loose, reserved, room, idle, cards)
+def whole_number(cards: float) -> int:
+    return floor(cards + _ROUNDING)
 
 
-def _with_shares(cards: tuple[GpuCard, ...], pods: Sequence[Pod]) -> tuple[GpuCard, ...]:
-    by_uuid = {card.uuid: card for card in cards}
-    for pod in pods:
-        for share in pod.shares:
-            if card := by_uuid.get(share.uuid):
-                by_uuid[share.uuid] = replace(
-                    card,
-                    shares_used=card.shares_used + 1,
-                    memory_used=card.memory_used + share.memory,
-                    core_percent_used=min(card.core_percent_used + share.core_percent, LARGEST_INT),
-                )
-    return tuple(by_uuid.values())
+def unused_cards(
+    layout: GpuLayout, resource: str, offered: Amounts, requests: list[Amounts]
+) -> int:
+    """Of the cards behind one resource, if each unit that is taken is on another card."""
+    cards = whole_number(offered.get(resource, 0) * layout.weights[resource])
+    return max(0, cards - sum(request.get(resource, 0) for request in requests))

@@ -10,9 +10,10 @@ from typing import Any
 
 import httpx
 import msgspec
-from socksio import SOCKSError
 
 from resolvers.core.errors import ReplyTooLarge, SettingsError, UpstreamError
+from resolvers.core.http_errors import TRANSPORT_ERRORS
+from resolvers.core.proxy import find_proxy, parse_url
 from resolvers.core.telemetry import upstream_call
 from resolvers.kubernetes.client.credentials import Credential, Credentials, impersonation_headers
 from resolvers.kubernetes.client.failures import (
@@ -24,7 +25,6 @@ from resolvers.kubernetes.client.failures import (
 )
 from resolvers.kubernetes.client.kubeconfig import find_access
 from resolvers.kubernetes.client.lines import LineSplitter
-from resolvers.kubernetes.client.route import find_proxy, server_url
 from resolvers.kubernetes.client.tls import read_authority
 from resolvers.kubernetes.settings import KubernetesSettings
 from resolvers.model.source import SourceKind
@@ -36,8 +36,6 @@ Params = Mapping[str, str | int]
 # The server sends a watch's headers at once, however quiet the stream is after them.
 _WATCH_START_SECONDS = 10.0
 _LIMITS = httpx.Limits(max_connections=64, max_keepalive_connections=8, keepalive_expiry=30)
-# httpx lets TLS and SOCKS errors through as they are.
-_BROKEN = (httpx.HTTPError, OSError, SOCKSError)
 # Probes keep load balancers from dropping a quiet watch, and find a vanished peer in a minute.
 _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
     (socket.IPPROTO_TCP, getattr(socket, name), value)
@@ -87,10 +85,10 @@ def connect(
     """Reads the kubeconfig and the files that it names. Nothing is sent until the first call."""
     access = find_access(settings)
     try:
-        server = msgspec.structs.replace(access.server, server=server_url(access.server))
+        server = msgspec.structs.replace(access.server, server=_server_url(access.server.server))
         target = _Target(
             url=server.server,
-            proxy=find_proxy(server),
+            proxy=find_proxy(server.server, server.proxy_url),
             headers=impersonation_headers(access.user),
             compressed=not server.disable_compression,
             max_reply_bytes=max_reply_bytes,
@@ -99,6 +97,13 @@ def connect(
         return KubernetesClient(cluster_id, target, Credentials(server, access.user))
     except SettingsError as error:
         raise SettingsError(f"{access.origin}: {error}") from None
+
+
+def _server_url(given: str) -> str:
+    """With a scheme and without a final slash. It may have a path, as Rancher's do."""
+    text = given.strip()
+    url = parse_url(text if "://" in text else f"https://{text}", "server", ("https", "http"))
+    return str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
 
 
 class KubernetesClient:
@@ -173,7 +178,7 @@ class KubernetesClient:
                 if self._credentials.renewing and not call.sent:
                     raise still_signing_in(timeout) from None
                 raise no_answer(timeout, maybe_applied=call.maybe_applied) from None
-            except _BROKEN as error:
+            except TRANSPORT_ERRORS as error:
                 raise broken_call(error, maybe_applied=call.maybe_applied) from None
 
     async def _open(self, call: _Call) -> httpx.Response:
@@ -248,9 +253,9 @@ class KubernetesClient:
             try:
                 async with timeout:
                     chunk = await anext(chunks)
-            except (StopAsyncIteration, *_BROKEN):
+            except (StopAsyncIteration, *TRANSPORT_ERRORS):
                 if timeout.expired():
                     raise silent_watch(deadline) from None
-                return  # Proxies cut watches without a goodbye; half a line is sent again.
+                return  # Proxies cut watches abruptly; half a line is sent again.
             if lines := splitter.feed(chunk):
                 yield lines

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from resolvers.core.errors import SettingsError, UpstreamError
+from resolvers.core.tasks import Tasks
 from resolvers.core.text_files import read_text
 from resolvers.kubernetes.client.exec_plugin import Issued, run_plugin
 from resolvers.kubernetes.client.kubeconfig import Server, User
@@ -38,6 +39,7 @@ class Credentials:
         # Like kubectl, send nothing secret over plain HTTP.
         self._user = user if server.server.startswith("https:") else User()
         self._certificates: tuple[str, str] | None = None
+        self._tasks = Tasks()
         self._renewal: asyncio.Task[None] | None = None
         self._current = self._assemble(Issued())
         # As in kubectl, a token or certificate in the kubeconfig outranks its plugin.
@@ -54,8 +56,7 @@ class Credentials:
     async def current(self) -> Credential:
         if time.time() >= self._good_until:
             if self._renewal is None or self._renewal.done():
-                self._renewal = asyncio.create_task(self._renew())
-                self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
+                self._renewal = self._tasks.start(self._renew())
             # One run serves everyone who waits, and outlives any who give up.
             await asyncio.shield(self._renewal)
         return self._current
@@ -68,8 +69,7 @@ class Credentials:
         return None if fresh == refused else fresh
 
     async def aclose(self) -> None:
-        if self._renewal and self._renewal.cancel():
-            await asyncio.wait([self._renewal])
+        await self._tasks.close()
 
     async def _renew(self) -> None:
         try:

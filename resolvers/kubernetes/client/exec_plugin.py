@@ -38,14 +38,14 @@ async def run_plugin(plugin: Exec, server: Server) -> Issued:
     process = await _start(plugin, server)
     try:
         async with asyncio.timeout(_TIMEOUT):
-            output, complaints = await process.communicate()
+            output, stderr_text = await process.communicate()
     except TimeoutError:
         raise _failure(plugin, f"did not finish in {_TIMEOUT:g} s") from None
     finally:
         if process.returncode is None:
             await _kill(process)
     if process.returncode:
-        raise _failure(plugin, f"exited with status {process.returncode}", _last_words(complaints))
+        raise _failure(plugin, f"exited with status {process.returncode}", _last_line(stderr_text))
     return _read_output(plugin, output)
 
 
@@ -106,8 +106,8 @@ def _read_output(plugin: Exec, output: bytes) -> Issued:
     return issued
 
 
-def _last_words(complaints: bytes) -> str | None:
-    lines = complaints.decode(errors="replace").strip().splitlines()
+def _last_line(stderr_text: bytes) -> str | None:
+    lines = stderr_text.decode(errors="replace").strip().splitlines()
     return f"it said: {_LONG_WORD.sub('…', lines[-1])[:300]!r}" if lines else None
 
 

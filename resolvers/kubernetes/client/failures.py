@@ -1,14 +1,13 @@
 """Turns what went wrong with a call into an error that names the cause and the hint."""
 
-import os
 import re
-import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import httpx
 import msgspec
 
 from resolvers.core.errors import UpstreamError
+from resolvers.core.http_errors import Cause, diagnose, retry_after
 
 _MESSAGE_LIMIT = 1000
 _HINTS = {
@@ -17,16 +16,38 @@ _HINTS = {
     429: "wait, or give the gateway's user a larger share in API Priority and Fairness",
 }
 _CHECK_ADDRESS = "check `server` in the kubeconfig, and that it can be reached from here"
+_FAILURES = {
+    Cause.UNTRUSTED_CERTIFICATE: (
+        "the API server's certificate was not accepted: {}",
+        "check certificate-authority and tls-server-name in the kubeconfig",
+    ),
+    Cause.TLS: (
+        "TLS with the API server failed: {}",
+        "check the scheme of `server`, and the client certificate",
+    ),
+    Cause.PROXY: (
+        "the proxy refused to connect to the API server",
+        "check proxy-url or HTTPS_PROXY",
+    ),
+    Cause.UNKNOWN_HOST: ("cannot connect to the API server: its name is unknown", _CHECK_ADDRESS),
+    Cause.REFUSED: ("cannot connect to the API server: connection refused", _CHECK_ADDRESS),
+    Cause.UNREACHABLE: ("cannot connect to the API server: {}", _CHECK_ADDRESS),
+    Cause.BAD_HEADER: (
+        "a header for the API server holds a line break",
+        "check the tokens and user names",
+    ),
+    Cause.BROKEN_REPLY: ("the API server's answer broke off or was not HTTP", _CHECK_ADDRESS),
+}
 
 
-class Cause(msgspec.Struct, frozen=True):
+class StatusCause(msgspec.Struct, frozen=True):
     reason: str = ""
     message: str = ""
     field: str = ""
 
 
 class _Details(msgspec.Struct, rename="camel"):
-    causes: tuple[Cause, ...] | None = None
+    causes: tuple[StatusCause, ...] | None = None
     retry_after_seconds: float | None = None
 
 
@@ -52,7 +73,7 @@ class ApiError(UpstreamError):
             f"the API server answered {code}: {self.detail or _describe_other(response)}",
             hint=_HINTS.get(code, None if status.message else _CHECK_ADDRESS),
             status=code,
-            retry_after=_retry_after(response) or details.retry_after_seconds,
+            retry_after=retry_after(response.headers) or details.retry_after_seconds,
             maybe_applied=is_write and code >= 500,
         )
 
@@ -75,11 +96,6 @@ def _describe_other(response: httpx.Response) -> str:
     return phrase
 
 
-def _retry_after(response: httpx.Response) -> float | None:
-    seconds = response.headers.get("retry-after", "")
-    return float(seconds) if seconds.isdecimal() else None
-
-
 def no_answer(seconds: float, *, maybe_applied: bool = False) -> UpstreamError:
     message = f"the API server did not answer in {seconds:g} s"
     return UpstreamError(message, hint=_CHECK_ADDRESS, maybe_applied=maybe_applied)
@@ -98,40 +114,6 @@ def silent_watch(seconds: float) -> UpstreamError:
 
 
 def broken_call(error: Exception, *, maybe_applied: bool) -> UpstreamError:
-    message, hint = _diagnose(error)
-    return UpstreamError(message, hint=hint, maybe_applied=maybe_applied)
-
-
-def _diagnose(error: Exception) -> tuple[str, str]:
-    # httpx's own messages are left out, as some quote headers or the reply.
-    causes = list(_causes(error))
-    for cause in causes:
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            problem = f"the API server's certificate was not accepted: {cause.verify_message}"
-            return problem, "check certificate-authority and tls-server-name in the kubeconfig"
-        if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", None):
-            problem = f"TLS with the API server failed: {cause.reason.lower().replace('_', ' ')}"
-            return problem, "check the scheme of `server`, and the client certificate"
-    if isinstance(error, httpx.ProxyError):
-        return "the proxy refused to connect to the API server", "check proxy-url or HTTPS_PROXY"
-    if isinstance(error, httpx.ConnectError):
-        return f"cannot connect to the API server: {_system_reason(causes)}", _CHECK_ADDRESS
-    if isinstance(error, httpx.LocalProtocolError):
-        return "a header for the API server holds a line break", "check the tokens and user names"
-    return "the API server's answer broke off or was not HTTP", _CHECK_ADDRESS
-
-
-def _system_reason(causes: list[BaseException]) -> str:
-    for cause in causes:
-        if isinstance(cause, OSError) and cause.errno and not isinstance(cause, ssl.SSLError):
-            return os.strerror(cause.errno).lower() if cause.errno > 0 else "its name is unknown"
-    return "the connection was closed"
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        if isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        else:
-            error = error.__cause__ or error.__context__
+    cause, detail = diagnose(error)
+    message, hint = _FAILURES[cause]
+    return UpstreamError(message.format(detail), hint=hint, maybe_applied=maybe_applied)

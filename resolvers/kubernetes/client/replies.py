@@ -5,31 +5,31 @@ from typing import TypeVar
 import msgspec
 
 from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.kinds.wire import Wire
+from resolvers.core.http_errors import is_html
 
 _Reply = TypeVar("_Reply")
 
 
-class _Position(Wire):
+class _Position(msgspec.Struct, rename="camel"):
     resource_version: str
     more: str | None = msgspec.field(default=None, name="continue")
 
 
-class Page(Wire):
+class Page(msgspec.Struct, gc=False):
     metadata: _Position
     items: list[msgspec.Raw] | None
 
 
-class Bookmark(Wire):
+class Bookmark(msgspec.Struct, gc=False):
     metadata: _Position
 
 
-class Event(Wire):
+class Event(msgspec.Struct, gc=False):
     type: str
     object: msgspec.Raw
 
 
-class Status(Wire):
+class Status(msgspec.Struct, gc=False):
     code: int = 0
     message: str = ""
 
@@ -38,7 +38,7 @@ def decode_reply(data: bytes | msgspec.Raw, shape: type[_Reply]) -> _Reply:
     try:
         return msgspec.json.decode(data, type=shape)
     except (ValueError, RecursionError) as error:
-        html = bytes(data)[:100].lstrip().startswith(b"<")
+        html = is_html(bytes(data))
         raise UpstreamError(
             "the reply is HTML, probably from a proxy" if html else f"unreadable reply: {error}",
             hint="check that the server address leads to a Kubernetes API server",

@@ -8,6 +8,7 @@ from typing import Any
 
 from resolvers.core.errors import SettingsError
 from resolvers.core.text_files import read_text
+from resolvers.core.tls import load_authorities
 from resolvers.kubernetes.client.kubeconfig import Server
 
 
@@ -48,7 +49,7 @@ def tls_context(server: Server, authority: str, certificate_and_key: str) -> ssl
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     elif authority:
-        _trust(context, authority)
+        load_authorities(context, authority, "certificate-authority")
     elif server.server.startswith("https:"):
         context.load_default_certs()
     if certificate_and_key:
@@ -62,13 +63,6 @@ def _new_context(server_name: str) -> ssl.SSLContext:
     context = _NamedContext(ssl.PROTOCOL_TLS_CLIENT)
     context.server_name = server_name
     return context
-
-
-def _trust(context: ssl.SSLContext, authority: str) -> None:
-    try:  # Bundles carry comments in any language, and `cadata` takes only ASCII.
-        context.load_verify_locations(cadata=authority.encode("ascii", "ignore").decode())
-    except (ssl.SSLError, ValueError):
-        raise SettingsError("certificate-authority holds no PEM certificate") from None
 
 
 def _present(context: ssl.SSLContext, certificate_and_key: str) -> None:

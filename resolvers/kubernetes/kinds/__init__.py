@@ -1,1 +1,11 @@
-"""The kinds of object that a mirror follows."""
+"""The kinds of object that a mirror follows. To add one, write its module and list it here."""
+
+from typing import Any
+
+from resolvers.kubernetes.kinds.kind import Kind
+from resolvers.kubernetes.kinds.managed_cluster import MANAGED_CLUSTERS
+from resolvers.kubernetes.kinds.node import NODES
+from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+
+KINDS: list[Kind[Any]] = [NODES, PODS, RESERVATIONS, MANAGED_CLUSTERS]

@@ -1,87 +1,92 @@
-"""The four kinds of object that a mirror follows."""
+"""What a kind of Kubernetes object declares, for a mirror to follow it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from resolvers.kubernetes.kinds.managed_cluster import WireManagedCluster, read_managed_cluster
-from resolvers.kubernetes.kinds.node import WireNode, read_node
-from resolvers.kubernetes.kinds.pod import WirePod, read_pod
-from resolvers.kubernetes.kinds.reservation import WireReservation, read_reservation
-from resolvers.kubernetes.kinds.wire import Metadata
-from resolvers.kubernetes.mirror.inventory import Record
-from resolvers.model.ids import make_id
-from resolvers.model.managed_cluster import ManagedCluster
-from resolvers.model.node import Node
-from resolvers.model.pod import Pod
-from resolvers.model.reservation import Reservation
+from resolvers.model.ids import IdKind
+from resolvers.model.source import SourceKind
+
+Record = TypeVar("Record")
+
+
+class Version(Generic[Record]):
+    """How the objects of one API version become records.
+
+    `wire` declares the part of the JSON that is read, with its `metadata`. `read` takes the
+    cluster's id, the object's key and that struct. It raises ValueError for a malformed object,
+    and returns None for one that is of no interest.
+    """
+
+    def __init__(self, wire: type, read: Callable[[str, str, Any], Record | None]) -> None:
+        self.decode: Callable[[bytes | msgspec.Raw], Any] = msgspec.json.Decoder(wire).decode
+        self.read = read
+
+
+class View(Generic[Record]):
+    """A mapping in every snapshot, reached as `snapshot[view]`."""
 
 
 @dataclass(frozen=True, eq=False)
-class Kind(Generic[Record]):
+class Index(View[Record]):
+    """A kind's records by another key."""
+
+    # None leaves the record out.
+    key_of: Callable[[Any], str | None]
+    # From the records that have one key, the last changed last.
+    value_of: Callable[[Any], Record]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Kind(View[Record]):
+    """Records are keyed by `name`, or by `namespace/name`, and have those attributes."""
+
     name: str
-    api_path: str
     plural: str
+    # Empty for the core group.
+    group: str = ""
+    # The preferred one first. Discovery picks among them.
+    versions: Mapping[str, Version[Record]]
     record_type: type[Record]
-    decoder: "msgspec.json.Decoder[Any]"
-    # From the cluster's id and an object's metadata.
-    key: Callable[[str, Metadata], str]
-    # The same key, from a record.
-    key_of: Callable[[Record], str]
-    # From the cluster's id, the key and the decoded object. None leaves it out, quietly.
-    read: Callable[[str, str, Any], Record | None]
+    namespaced: bool
+    # Whose state its failures are.
+    source: SourceKind
+    # A cluster is usable without it. Where discovery does not list it, it has no objects.
+    optional: bool
+    # The first part of its records' ids, if they have any.
+    id_kind: IdKind | None = None
+    indexes: Sequence[Index[Any]] = ()
+    # The names of the nodes to compute again when such a record changes.
+    nodes_of: Callable[[Record], Iterable[str]] | None = None
+    # Sent with every list and watch.
     params: Mapping[str, str] = field(default_factory=dict)
+    # There can be hundreds of thousands, so they are kept in no order, and keyed by `id`.
+    large: bool = False
+    # Whether saved files that hold none mean that there are none, or that they were not saved.
+    empty_unless_saved: bool = True
+    # Whether it is followed in a Clusternet child too.
+    in_children: bool = True
 
     @property
-    def path(self) -> str:
-        return f"{self.api_path}/{self.plural}"
+    def preferred_version(self) -> str:
+        return next(iter(self.versions))
 
-    @property
-    def is_custom(self) -> bool:
-        return self.api_path != "/api/v1"
+    def api_version(self, version: str) -> str:
+        return f"{self.group}/{version}" if self.group else version
+
+    def path(self, version: str) -> str:
+        return f"/{'apis' if self.group else 'api'}/{self.api_version(version)}/{self.plural}"
+
+    def key(self, cluster_id: str, namespace: str, name: str) -> str:
+        place = f"{namespace or 'default'}/{name}" if self.namespaced else name
+        return f"{self.id_kind}:{cluster_id}/{place}" if self.large else place
+
+    def key_of(self, record: Any) -> str:
+        key: str = record.id if self.large else self.key("", _namespace(record), record.name)
+        return key
 
 
-NODES = Kind(
-    "Node",
-    "/api/v1",
-    "nodes",
-    Node,
-    msgspec.json.Decoder(WireNode),
-    lambda _cluster, meta: meta.name,
-    attrgetter("name"),
-    read_node,
-)
-PODS = Kind(
-    "Pod",
-    "/api/v1",
-    "pods",
-    Pod,
-    msgspec.json.Decoder(WirePod),
-    lambda cluster, meta: make_id("pod", cluster, f"{meta.namespace or 'default'}/{meta.name}"),
-    attrgetter("id"),
-    read_pod,
-    {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"},
-)
-RESERVATIONS = Kind(
-    "Reservation",
-    "/apis/scheduling.koordinator.sh/v1alpha1",
-    "reservations",
-    Reservation,
-    msgspec.json.Decoder(WireReservation),
-    lambda _cluster, meta: meta.name,
-    attrgetter("name"),
-    read_reservation,
-)
-MANAGED_CLUSTERS = Kind(
-    "ManagedCluster",
-    "/apis/clusters.clusternet.io/v1beta1",
-    "managedclusters",
-    ManagedCluster,
-    msgspec.json.Decoder(WireManagedCluster),
-    lambda _cluster, meta: f"{meta.namespace}/{meta.name}",
-    lambda record: f"{record.namespace}/{record.name}",
-    read_managed_cluster,
-)
+def _namespace(record: object) -> str:
+    return getattr(record, "namespace", "")

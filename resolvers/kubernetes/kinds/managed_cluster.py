@@ -1,10 +1,13 @@
-"""Clusternet ManagedCluster JSON to a record."""
+"""Clusternet's ManagedClusters."""
 
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import Annotated
 
 from msgspec import Meta, field
 
 from resolvers.core.duration import SECOND
+from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.wire import (
     Int32,
     Metadata,
@@ -28,6 +31,7 @@ from resolvers.model.managed_cluster import (
     SyncMode,
 )
 from resolvers.model.resources import CpuMemory
+from resolvers.model.source import SourceKind
 
 # A UUID, in practice. It becomes part of ids and of the proxy's path, so nothing else may pass.
 _ClusterId = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][-A-Za-z0-9_.]*\Z")]
@@ -157,3 +161,27 @@ def _usage(wire: _Usage) -> CpuMemory:
     given = {"cpu": wire.cpu_usage, "memory": wire.memory_usage}
     used = ReportedResources(read_amounts({k: v for k, v in given.items() if v is not None}))
     return CpuMemory(used.cpu, used.memory)
+
+
+def _last_to_report(claimants: Iterable[ManagedCluster]) -> ManagedCluster:
+    return max(
+        claimants, key=lambda c: (c.last_observed_at is not None, c.last_observed_at, c.name)
+    )
+
+
+# By clusterId, which two objects can claim.
+CHILDREN = Index(attrgetter("child_id"), _last_to_report)
+
+MANAGED_CLUSTERS = Kind(
+    name="ManagedCluster",
+    plural="managedclusters",
+    group="clusters.clusternet.io",
+    versions={"v1beta1": Version(WireManagedCluster, read_managed_cluster)},
+    record_type=ManagedCluster,
+    namespaced=True,
+    source=SourceKind.CLUSTERNET,
+    optional=True,
+    id_kind="managed",
+    indexes=[CHILDREN],
+    in_children=False,
+)

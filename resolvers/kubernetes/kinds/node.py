@@ -1,4 +1,4 @@
-"""Node JSON to a record."""
+"""Nodes."""
 
 from sys import intern
 
@@ -6,8 +6,9 @@ import msgspec
 from msgspec.structs import astuple
 
 from resolvers.capacity.accounting import compute_capacity
-from resolvers.capacity.gpu import hami_annotations as hami
-from resolvers.capacity.gpu.layout import gpu_layout
+from resolvers.capacity.gpu.scheme import NodeFacts
+from resolvers.capacity.gpu.schemes import gpu_layout
+from resolvers.kubernetes.kinds.kind import Kind, Version
 from resolvers.kubernetes.kinds.wire import (
     NODE_RESERVE,
     Metadata,
@@ -22,18 +23,14 @@ from resolvers.kubernetes.kinds.wire import (
 )
 from resolvers.model.ids import make_id
 from resolvers.model.node import Node, NodeSystem
+from resolvers.model.source import SourceKind
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
 _TYPE_LABELS = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 
 
-class _Annotations(Wire):
-    registration: str | None = msgspec.field(default=None, name=hami.REGISTRATION)
-    reserve: str | None = msgspec.field(default=None, name=NODE_RESERVE)
-
-
 class _Metadata(Metadata):
-    annotations: _Annotations | None = None
+    annotations: dict[str, object] | None = None
 
 
 class _Spec(Wire):
@@ -73,9 +70,9 @@ class WireNode(Wire):
 
 
 def read_node(cluster_id: str, name: str, wire: WireNode) -> Node:
-    """Not yet settled. Raises ValueError."""
+    """Without its capacity. Raises ValueError."""
     metadata, spec, status = wire.metadata, wire.spec or _Spec(), wire.status or _Status()
-    annotations = metadata.annotations or _Annotations()
+    annotations = {k: v for k, v in (metadata.annotations or {}).items() if isinstance(v, str)}
     labels = {intern(key): intern(value) for key, value in (metadata.labels or {}).items()}
     # The API server defaults allocatable to capacity; a template may give either alone.
     allocatable = read_amounts(status.allocatable or status.capacity)
@@ -102,8 +99,8 @@ def read_node(cluster_id: str, name: str, wire: WireNode) -> Node:
         system=NodeSystem(*(intern(text) if text else None for text in info)),
         total=total,
         allocatable=allocatable,
-        node_reserve=read_node_reserve(annotations.reserve),
-        gpu_layout=gpu_layout(labels, annotations.registration, total),
+        node_reserve=read_node_reserve(annotations.get(NODE_RESERVE)),
+        gpu_layout=gpu_layout(NodeFacts(labels, annotations, total)),
     )
 
 
@@ -112,3 +109,16 @@ def template_node(cluster_id: str, manifest: object) -> Node:
     wire = msgspec.convert(manifest, WireNode)
     node = read_node(cluster_id, wire.metadata.name, wire)
     return compute_capacity(msgspec.structs.replace(node, ready=True, schedulable=True), (), ())
+
+
+NODES = Kind(
+    name="Node",
+    plural="nodes",
+    versions={"v1": Version(WireNode, read_node)},
+    record_type=Node,
+    namespaced=False,
+    source=SourceKind.KUBERNETES,
+    optional=False,
+    id_kind="node",
+    nodes_of=lambda node: (node.name,),
+)

@@ -1,22 +1,25 @@
-"""Pod JSON to a record. Nothing of a pod's environment or command is even decoded."""
+"""Unfinished pods. Nothing of a pod's environment or command is even decoded."""
 
 import contextlib
+from collections.abc import Reversible
 from functools import lru_cache
 from sys import intern
 
 import msgspec
 
-from resolvers.capacity.gpu import hami_annotations as hami
+from resolvers.capacity.gpu.hami_annotations import ALLOCATION, parse_allocation
+from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
 from resolvers.kubernetes.kinds.wire import TAINT_EFFECTS, Metadata, Wire, read_labels
 from resolvers.model.gpu import CardShare, is_gpu_resource
 from resolvers.model.metadata import Toleration
 from resolvers.model.pod import Constraints, Pod
 from resolvers.model.selector import Selector
+from resolvers.model.source import SourceKind
 
 
 class _Annotations(Wire):
-    shares: str | None = msgspec.field(default=None, name=hami.ALLOCATION)
+    shares: str | None = msgspec.field(default=None, name=ALLOCATION)
     reservation: str | None = msgspec.field(
         default=None, name="scheduling.koordinator.sh/reservation-allocated"
     )
@@ -119,7 +122,7 @@ def _shares(annotation: str, spec: _Spec) -> tuple[CardShare, ...]:
     early = spec.init_containers or ()
     sidecars = [place for place, each in enumerate(early) if each.restart_policy == "Always"]
     with contextlib.suppress(ValueError):
-        return hami.parse_allocation(annotation, len(spec.containers or ()), len(early), sidecars)
+        return parse_allocation(annotation, len(spec.containers or ()), len(early), sidecars)
     return ()
 
 
@@ -135,3 +138,32 @@ def _scheduler_message(status: _Status) -> str | None:
         if each.type == "PodScheduled" and each.status == "False":
             return each.message or each.reason
     return None
+
+
+def _daemon_set(pod: Pod) -> str | None:
+    return f"{pod.namespace}/{pod.owner}" if pod.is_daemon else None
+
+
+def _newest(pods: Reversible[Pod]) -> Pod:
+    return next(reversed(pods))
+
+
+# The pod of each DaemonSet that changed last, which has its newest requests.
+DAEMON_PODS = Index(_daemon_set, _newest)
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+PODS = Kind(
+    name="Pod",
+    plural="pods",
+    versions={"v1": Version(WirePod, read_pod)},
+    record_type=Pod,
+    namespaced=True,
+    source=SourceKind.KUBERNETES,
+    optional=False,
+    id_kind="pod",
+    indexes=[DAEMON_PODS],
+    nodes_of=lambda pod: (pod.node_name,) if pod.node_name else (),
+    params={"fieldSelector": UNFINISHED},
+    large=True,
+    empty_unless_saved=False,
+)

@@ -1,12 +1,14 @@
-"""Koordinator Reservation JSON to a record."""
+"""Koordinator's Reservations."""
 
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import Literal
 
 import msgspec
 
 from resolvers.capacity.accounting import on_node
 from resolvers.core.duration import SECOND, parse_duration
+from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, effective_request
 from resolvers.kubernetes.kinds.wire import (
     NODE_RESERVE,
@@ -33,6 +35,7 @@ from resolvers.model.reservation import (
 )
 from resolvers.model.resources import Amounts, add_amounts, subtract_amounts
 from resolvers.model.selector import Requirement, Selector
+from resolvers.model.source import SourceKind
 
 _PHASES = {
     "": ReservationPhase.PENDING,
@@ -213,3 +216,20 @@ def _selector(wire: _LabelSelector) -> Selector:
         for each in wire.match_expressions or ()
     )
     return Selector((*Selector.equal_to(wire.match_labels or {}).requirements, *expressions))
+
+
+RESERVATIONS_BY_UID: Index[Reservation] = Index(attrgetter("uid"), lambda alike: next(iter(alike)))
+
+RESERVATIONS = Kind(
+    name="Reservation",
+    plural="reservations",
+    group="scheduling.koordinator.sh",
+    versions={"v1alpha1": Version(WireReservation, read_reservation)},
+    record_type=Reservation,
+    namespaced=False,
+    source=SourceKind.KOORDINATOR,
+    optional=True,
+    id_kind="reservation",
+    indexes=[RESERVATIONS_BY_UID],
+    nodes_of=lambda each: (each.node_name,) if each.node_name else (),
+)

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 import zlib
-from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -13,6 +12,8 @@ from typing import Any
 import msgspec
 
 from resolvers.cache import Cache, RedisUnavailable
+from resolvers.core.batches import in_batches
+from resolvers.core.tasks import report_failure
 from resolvers.kubernetes.mirror.columns import Unpacker, pack
 from resolvers.kubernetes.mirror.table import Listing, Table
 
@@ -22,12 +23,11 @@ log = logging.getLogger("fleetgraph.kubernetes")
 _FORMAT = 1
 # The first list waits for the checkpoint, so a frozen Redis must not hold it up for long.
 _READ_SECONDS, _WRITE_SECONDS = 2.0, 10.0
-# Four for each cluster.
+# One for each kind in each cluster.
 _MAX_ENTRIES = 20_000
 _CHECKSUM_BYTES = 4
-
-# Gives a table's records as they are at that moment, a slice at a time.
-Capture = Callable[[Table[Any]], Awaitable[Iterable[list[Any]]]]
+# Records packed without a pause. Those of a large kind are small.
+_SLICE, _LARGE_SLICE = 200, 1000
 
 
 class _Saved(msgspec.Struct):
@@ -72,7 +72,7 @@ class Checkpoint:
         )
         log.info("restored %d %s from a checkpoint", len(listing.records), self._name)
 
-    async def keep_saving(self, capture: Capture) -> None:
+    async def keep_saving(self) -> None:
         """Only current data is saved, so a replica that is cut off never overwrites better."""
         while True:
             if not self._table.is_current:
@@ -81,23 +81,23 @@ class Checkpoint:
             try:
                 with suppress(RedisUnavailable):
                     if await self._turns.add(self._key, b""):
-                        await self._save(capture)
-            except Exception:
-                log.exception("could not save the checkpoint of %s", self._name)
+                        await self._save()
+            except Exception as error:  # The mirror does not need it, and so goes on.
+                report_failure("checkpoint", error)
             await asyncio.sleep(self._interval)
 
     @property
     def _name(self) -> str:
         return f"{self._table.kind.plural} of {self._table.cluster_id}"
 
-    async def _save(self, capture: Capture) -> None:
-        table, slices = self._table, await capture(self._table)
+    async def _save(self) -> None:
+        table, records = self._table, await self._table.capture()
         if not table.is_current or table.observed_at is None:
             return
         malformed = dict(table.malformed)
         saved = _Saved(_release(), table.version, table.observed_at, table.absent, malformed, [])
-        for records in filter(None, slices):
-            saved.slices.append(pack(records))
+        for batch in in_batches(records, _LARGE_SLICE if table.kind.large else _SLICE):
+            saved.slices.append(pack(batch))
             await asyncio.sleep(0)
         body = msgspec.msgpack.encode(saved)
         await self._writes.put(self._key, _checksum(body) + body)

@@ -8,7 +8,7 @@ from typing import Any, Generic, cast
 import msgspec
 from msgspec.structs import astuple
 
-from resolvers.kubernetes.mirror.inventory import Record
+from resolvers.kubernetes.kinds.kind import Record
 
 # No two records agree in these, so looking for equal values would only cost time.
 _UNSHARED = frozenset({"id", "name", "uid", "created_at"})

@@ -3,19 +3,22 @@
 import asyncio
 import logging
 import random
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol
+from typing import Any
 
+from resolvers.core.batches import in_batches
 from resolvers.core.errors import UpstreamError
+from resolvers.core.tasks import report_failure
+from resolvers.kubernetes.client.discovery import served_versions
+from resolvers.kubernetes.client.paging import PAGE_SIZE, get_page, pages
+from resolvers.kubernetes.client.protocol import Api
 from resolvers.kubernetes.client.replies import Bookmark, Event, Page, Status, decode_reply
-from resolvers.kubernetes.mirror.table import Listing, Table, is_newer
+from resolvers.kubernetes.mirror.table import Listing, Table, is_newer, unreadable_versions
 from resolvers.kubernetes.settings import MirrorSettings
 
 log = logging.getLogger("fleetgraph.kubernetes")
 
-_PAGE_SIZE = "500"
 # Decoding so many pods takes about 5 ms, after which other tasks get a turn.
 _OBJECTS_A_TURN = 125
 _PROGRESS_SECONDS = 2
@@ -31,36 +34,17 @@ _RELIST_GRACE = 2.0
 _RELISTING = "its history expired, so it is being listed again"
 
 
-class Api(Protocol):
-    @property
-    def identity(self) -> str: ...
-
-    async def request(
-        self,
-        method: str,
-        path: str,
-        *,
-        call: str,
-        params: Mapping[str, str] | None = None,
-        timeout: float = ...,
-    ) -> bytes: ...
-
-    def watch(
-        self, path: str, *, call: str, params: Mapping[str, str], deadline: float
-    ) -> AbstractAsyncContextManager[AsyncIterator[list[bytes]]]: ...
-
-
 class Reflector:
     def __init__(self, api: Api, table: Table[Any], settings: MirrorSettings) -> None:
         self._api, self._table, self._settings = api, table, settings
-        self._kind = table.kind
+        self._kind, self._clock = table.kind, table.clock
         self._failures = 0
         self._expired_lately = False
-        # A table that was restored from a checkpoint may be from another life of the cluster.
-        self._doubt_version = table.version is not None
+        # A table that was restored from a checkpoint may predate a rebuild of the cluster.
+        self._verify_version = table.version is not None
         # After a failure, the server's version when it answered again.
         self._catch_up_to: str | None = None
-        self._page_size: dict[str, str] = {"limit": _PAGE_SIZE}
+        self._page_size: int | None = PAGE_SIZE
 
     async def run(self) -> None:
         while True:
@@ -68,24 +52,24 @@ class Reflector:
                 await self._step()
             except UpstreamError as error:
                 await self._recover(error)
-            except Exception:
-                log.exception("the mirror of %s failed", self._kind.plural)
+            except Exception as error:
+                report_failure("reflector", error)
                 self._table.version = None
                 await self._recover(UpstreamError("an internal error; see the gateway's log"))
 
     async def _step(self) -> None:
         if self._table.absent and self._table.error is None:
-            await asyncio.sleep(self._settings.watch_timeout / 2 * random.uniform(0.5, 1))
+            await self._clock.sleep(self._settings.watch_timeout / 2 * random.uniform(0.5, 1))
         try:
-            if self._doubt_version:
+            if self._verify_version:
                 await self._check_version()
             await (self._list_again() if self._table.version is None else self._watch())
         except UpstreamError as error:
-            if not await self._is_absent(error):
+            # A 404 may as well come from a proxy. And authorisation comes before routing, so a role
+            # that does not name a CRD is refused even where there is none. Discovery tells.
+            if not self._kind.group or error.status not in (403, 404):
                 raise
-            await self._table.replace(Listing(self._table), None)
-            self._table.absent, self._doubt_version, self._failures = True, False, 0
-            self._table.confirm()
+            await self._discover(error)
 
     async def _recover(self, error: UpstreamError) -> None:
         table = self._table
@@ -95,37 +79,45 @@ class Reflector:
                 self._expired_lately = True
                 return
         elif error.status != 429:
-            self._doubt_version = True
+            self._verify_version = True
         self._catch_up_to = None
         table.fail(error)
         backoff = min(_FIRST_BACKOFF * 2 ** min(self._failures, 10), _LONGEST_BACKOFF)
         asked = min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
         self._failures += 1
-        await asyncio.sleep(max(asked, backoff * random.uniform(0.5, 1)))
+        await self._clock.sleep(max(asked, backoff * random.uniform(0.5, 1)))
 
-    async def _is_absent(self, error: UpstreamError) -> bool:
-        if not self._kind.is_custom or error.status not in (403, 404):
-            return False
-        # A 404 may as well come from a proxy. And authorisation comes before routing, so a role
-        # that does not name the CRD is refused even where there is none. Discovery tells.
+    async def _discover(self, error: UpstreamError) -> None:
+        """Finds the kind absent, or served in another version that we read. Else raises."""
+        table, kind = self._table, self._kind
+        served = await self._served_versions(error)
+        if not served and kind.optional:
+            await table.replace(Listing(table), None)
+            table.absent, self._verify_version, self._failures = True, False, 0
+            return table.confirm()
+        if table.absent:  # It has been installed since.
+            table.absent, table.observed_at = False, None
+        version = next((each for each in kind.versions if each in served), None)
+        if served and version is None:
+            raise unreadable_versions(kind, "served", served)
+        if version is None or version == table.api_version:
+            raise error
+        table.api_version, table.version = version, None
+        return None
+
+    async def _served_versions(self, error: UpstreamError) -> list[str]:
+        kind, timeout = self._kind, self._settings.list_timeout
         try:
-            await self._get(self._kind.api_path, "discovery", {})
-        except UpstreamError as discovery:
-            if discovery.status != 404:
-                return error.status == 404 and discovery.status == 403
-            await self._get("/version", "discovery", {})
-            return True
-        if error.status == 403 and self._table.absent:  # It has been installed since.
-            self._table.absent, self._table.observed_at = False, None
-        return error.status == 404
+            return await served_versions(self._api, kind.group, kind.plural, timeout)
+        except UpstreamError as failure:
+            # Where discovery is forbidden, the 404 is all that there is to go by.
+            if (error.status, failure.status) == (404, 403):
+                return []
+            raise error from None
 
-    async def _get(self, path: str, call: str, params: Mapping[str, str]) -> bytes:
-        timeout = self._settings.list_timeout
-        return await self._api.request("GET", path, call=call, params=params, timeout=timeout)
-
-    async def _page(self, call: str, params: Mapping[str, str]) -> Page:
-        reply = await self._get(self._kind.path, f"{call} {self._kind.plural}", params)
-        return decode_reply(reply, Page)
+    async def _page(self, verb: str, params: Mapping[str, str]) -> Page:
+        call, timeout = f"{verb} {self._kind.plural}", self._settings.list_timeout
+        return await get_page(self._api, self._table.path, params, call=call, timeout=timeout)
 
     async def _check_version(self) -> None:
         """A restored or rebuilt cluster has another history, in which our version means nothing."""
@@ -137,40 +129,34 @@ class Reflector:
             ahead = is_newer(table.version, latest)
             if ahead or any(map(table.contradicts, (page.items or [])[:1])):
                 table.version = None
-        self._doubt_version = False
+        self._verify_version = False
 
     async def _list_again(self) -> None:
         """Data that was current until now turns STALE only if the list is slow."""
         table = self._table
         if table.observed_at is None or table.error or table.absent:
             return await self._list()
-        loop = asyncio.get_running_loop()
-        grace = loop.call_later(_RELIST_GRACE, table.fail, UpstreamError(_RELISTING))
+        grace = self._clock.call_later(_RELIST_GRACE, lambda: table.fail(UpstreamError(_RELISTING)))
         try:
             await self._list()
         finally:
             grace.cancel()
 
     async def _list(self) -> None:
-        listing = Listing(self._table)
-        params = {**self._kind.params, **self._page_size}
-        reported_at = time.monotonic()
-        while True:
-            page = await self._next_page(params)
-            items = page.items or []
-            for start in range(0, len(items), _OBJECTS_A_TURN):
-                listing.add(items[start : start + _OBJECTS_A_TURN])
+        listing, version = Listing(self._table), None
+        reported_at = self._clock.monotonic()
+        async for page in pages(self._next_page, self._kind.params, self._page_size):
+            version = page.metadata.resource_version
+            for batch in in_batches(page.items or (), _OBJECTS_A_TURN):
+                listing.add(batch)
                 await asyncio.sleep(0)
-            if not page.metadata.more:
-                break
-            params["continue"] = page.metadata.more
-            if time.monotonic() - reported_at > _PROGRESS_SECONDS:
-                reported_at = time.monotonic()
+            if page.metadata.more and self._clock.monotonic() - reported_at > _PROGRESS_SECONDS:
+                reported_at = self._clock.monotonic()
                 self._report(listing, "so far")
-        await self._table.replace(listing, page.metadata.resource_version)
-        self._table.absent, self._page_size = False, {"limit": _PAGE_SIZE}
+        await self._table.replace(listing, version)
+        self._table.absent, self._page_size = False, PAGE_SIZE
         self._table.confirm(listing.started_at)
-        if time.time() - listing.started_at > _PROGRESS_SECONDS:
+        if self._clock.time() - listing.started_at > _PROGRESS_SECONDS:
             self._report(listing, "in all")
 
     async def _next_page(self, params: Mapping[str, str]) -> Page:
@@ -180,10 +166,10 @@ class Reflector:
                 return await self._page("list", params)
             except UpstreamError as error:
                 if "continue" in params and error.status == 410 and self._failures > 1:
-                    self._page_size = {}  # Paging keeps outlasting its token.
+                    self._page_size = None  # Paging keeps outlasting its token.
                 if "continue" not in params or error.status != 429:
                     raise
-                await asyncio.sleep(min(error.retry_after or 1, _LONGEST_RETRY_AFTER))
+                await self._clock.sleep(min(error.retry_after or 1, _LONGEST_RETRY_AFTER))
         return await self._page("list", params)
 
     def _report(self, listing: Listing[Any], extent: str) -> None:
@@ -193,7 +179,7 @@ class Reflector:
     async def _watch(self) -> None:
         # After a failure, a 200 proves little: the server may hang, or be about to say 410, or
         # have a backlog for us. So we watch a second at a time until we have caught up.
-        table, started = self._table, time.monotonic()
+        table, started = self._table, self._clock.monotonic()
         recovering = table.error is not None
         heard = changed = False
         async with self._open_watch(1 if recovering else self._watch_seconds()) as batches:
@@ -204,7 +190,7 @@ class Reflector:
                     if table.error is None or self._has_caught_up():
                         table.confirm()
             finally:
-                lasted = time.monotonic() - started
+                lasted = self._clock.monotonic() - started
                 if lasted > _HEALTHY_WATCH and not recovering:
                     self._failures, self._expired_lately = 0, False
         if not heard and lasted < _SHORTEST_WATCH:
@@ -216,7 +202,7 @@ class Reflector:
         if table.error is None or not changed or self._catch_up_to is None:
             table.confirm()
         if lasted < _SHORTEST_WATCH:  # Never spin, whatever the server does.
-            await asyncio.sleep(_FIRST_BACKOFF)
+            await self._clock.sleep(_FIRST_BACKOFF)
 
     def _has_caught_up(self) -> bool:
         target, version = self._catch_up_to, self._table.version or ""
@@ -232,7 +218,7 @@ class Reflector:
         }
         deadline = seconds + max(1.0, min(5.0, self._settings.watch_timeout))
         call = f"watch {self._kind.plural}"
-        return self._api.watch(self._kind.path, call=call, params=params, deadline=deadline)
+        return self._api.watch(self._table.path, call=call, params=params, deadline=deadline)
 
     def _watch_seconds(self) -> int:
         """At random, so that replicas and kinds do not all reconnect together."""

@@ -3,18 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
 from resolvers.capacity.totals import add_capacities
-from resolvers.kubernetes.mirror.sharded import Frozen
-from resolvers.model.managed_cluster import ManagedCluster
+from resolvers.kubernetes.kinds.kind import Kind, Record, View
 from resolvers.model.node import Node
-from resolvers.model.pod import Pod
-from resolvers.model.reservation import Reservation
 from resolvers.model.resources import Capacity
-from resolvers.model.source import Source, SourceKind
+from resolvers.model.source import Source, SourceKind, SourceState
 
 
 class NodeIdentities:
@@ -33,28 +30,39 @@ class NodeIdentities:
         self.names_by_address: Mapping[str, list[str]] = dict(by_address)
 
 
+class Collection(NamedTuple):
+    # None while they are unknown. One that has not changed keeps its identity.
+    records: Mapping[str, Any] | None
+    # How far to trust them. That a kind is absent is only as certain as the rest of the cluster.
+    source: Source
+
+
 class Snapshot(Struct, frozen=True, kw_only=True, dict=True, eq=False):
-    """A collection is None while it is unknown. One that has not changed keeps its identity."""
-
-    # Koordinator and Clusternet are left out where their CRDs are absent.
+    # Without those whose kinds are all absent.
     sources: Mapping[SourceKind, Source]
-    # By name, in order of name.
-    nodes: Mapping[str, Node] | None = None
-    identities: NodeIdentities = NodeIdentities(())
-    # By id.
-    pods: Frozen[Pod] | None = None
-    # One pod of each DaemonSet.
-    daemon_pods: tuple[Pod, ...] = ()
-    # By name, in order of name.
-    reservations: Mapping[str, Reservation] | None = None
-    # By namespace and name, since a clusterId can be claimed twice.
-    managed_objects: Mapping[str, ManagedCluster] | None = None
-    # By subject, why each record that was left out could not be read.
-    malformed: Mapping[str, str] = {}
+    collections: Mapping[View[Any], Collection]
+    # The same as `snapshot[NODES]`, for the commonest read.
+    nodes: Mapping[str, Node] | None
+    identities: NodeIdentities
+    # For each record that was left out, its kind, its key and why it could not be read.
+    malformed: Mapping[SourceKind, list[str]]
 
-    def source_of(self, kind: SourceKind) -> Source:
-        """That a CRD is absent is only as certain as the rest of the cluster."""
-        return self.sources.get(kind) or self.sources[SourceKind.KUBERNETES]
+    def __getitem__(self, view: View[Record]) -> Mapping[str, Record] | None:
+        return self.collections[view].records
+
+    def records(self, record_type: type[Record]) -> Mapping[str, Record] | None:
+        """For placement rules, which know records but not kinds."""
+        kinds = (view for view in self.collections if isinstance(view, Kind))
+        return self[next(kind for kind in kinds if kind.record_type is record_type)]
+
+    def source_of(self, view: View[Any]) -> Source:
+        return self.collections[view].source
+
+    @cached_property
+    def degraded_for_nodes(self) -> list[Source]:
+        """Of the kinds that a node's capacity rests on, the sources that are not FRESH."""
+        kinds = [view for view in self.collections if isinstance(view, Kind) and view.nodes_of]
+        return [s for s in map(self.source_of, kinds) if s.state is not SourceState.FRESH]
 
     @cached_property
     def node_list(self) -> list[Node]:
@@ -64,18 +72,13 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True, eq=False):
     def capacity(self) -> Capacity:
         return add_capacities([node.capacity for node in self.node_list])
 
-    @cached_property
-    def reservations_by_uid(self) -> dict[str, Reservation]:
-        return {each.uid: each for each in (self.reservations or {}).values()}
-
-    @cached_property
-    def managed_clusters(self) -> dict[str, ManagedCluster] | None:
-        """By clusterId. Of two that claim the same one, the one that reported last."""
-        if self.managed_objects is None:
-            return None
-        oldest_first = sorted(
-            self.managed_objects.values(),
-            key=lambda each: (each.last_observed_at is not None, each.last_observed_at, each.name),
+    def differs_from(self, other: "Snapshot") -> bool:
+        """Apart from when the sources were last observed."""
+        return self.malformed != other.malformed or any(
+            new.records is not old.records or _state(new.source) != _state(old.source)
+            for new, old in zip(self.collections.values(), other.collections.values(), strict=True)
         )
-        latest = {each.child_id: each for each in oldest_first}
-        return {each.child_id: each for each in sorted(latest.values(), key=attrgetter("id"))}
+
+
+def _state(source: Source) -> object:
+    return source.id, source.state, source.message

@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, NamedTuple
 
 import msgspec
 
+from resolvers.core.batches import in_batches
+from resolvers.core.clock import Clock
 from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.kinds.kind import Kind
+from resolvers.kubernetes.kinds.kind import Kind, Record
 from resolvers.kubernetes.kinds.wire import Metadata, Wire
-from resolvers.kubernetes.mirror.inventory import Observed, Record
+from resolvers.kubernetes.mirror.store import Store
 from resolvers.model.source import SourceState
 
 log = logging.getLogger("fleetgraph.kubernetes")
@@ -43,12 +44,23 @@ class Decoded(NamedTuple, Generic[Record]):
     problem: str | None = None
 
 
+class TableDependencies(NamedTuple):
+    """What the tables of one mirror share."""
+
+    cluster_id: str
+    max_stale: float
+    clock: Clock
+    # Held while a list replaces a table, so that no snapshot or checkpoint shows half of it.
+    replacing: asyncio.Lock
+    on_change: Callable[[], None]
+
+
 class Listing(Generic[Record]):
     """A whole list, gathered page by page before it replaces anything."""
 
     def __init__(self, table: "Table[Record]") -> None:
         self._table = table
-        self.started_at = time.time()
+        self.started_at = table.clock.time()
         self.records: dict[str, Record] = {}
         self.malformed: dict[str, str] = {}
 
@@ -66,39 +78,53 @@ class Listing(Generic[Record]):
 
 
 class Table(Generic[Record]):
-    def __init__(
-        self,
-        cluster_id: str,
-        kind: Kind[Record],
-        store: Observed[Record],
-        changing: asyncio.Lock,
-        on_change: Callable[[], None],
-    ) -> None:
-        self.cluster_id, self.kind, self.store = cluster_id, kind, store
-        self._changing, self._on_change = changing, on_change
+    def __init__(self, kind: Kind[Record], store: Store[Record], shared: TableDependencies) -> None:
+        self.kind, self.store = kind, store
+        self.cluster_id, self._max_stale, self.clock, self._replacing, self._on_change = shared
+        # Discovery may choose another.
+        self.api_version = kind.preferred_version
         self.version: str | None = None
         # When the records were last known to be current, in Unix time.
         self.observed_at: float | None = None
         self.error: UpstreamError | None = None
         # Its CRD is not installed, so it is known to be empty.
         self.absent = False
+        # Saved files hold none of it, and that says nothing.
+        self._not_saved = False
         self.malformed: dict[str, str] = {}
         # Our own writes that the watch has not delivered yet: key -> (version, when).
         self._written: dict[str, tuple[str, float]] = {}
         self._deleted_uids: dict[str, float] = {}
 
-    def state(self, max_stale: float) -> SourceState:
+    @property
+    def path(self) -> str:
+        return self.kind.path(self.api_version)
+
+    @property
+    def state(self) -> SourceState:
         if self.observed_at is None:
             return SourceState.UNAVAILABLE if self.error else SourceState.LOADING
         if self.error is None:
             return SourceState.FRESH
-        too_old = time.time() - self.observed_at > max_stale
-        return SourceState.UNAVAILABLE if too_old else SourceState.STALE
+        return SourceState.STALE if self.seconds_left > 0 else SourceState.UNAVAILABLE
+
+    @property
+    def seconds_left(self) -> float:
+        """For how long its records may be served if they are never confirmed again."""
+        return (self.observed_at or 0) + self._max_stale - self.clock.time()
+
+    @property
+    def has_data(self) -> bool:
+        return self.state in (SourceState.FRESH, SourceState.STALE)
+
+    @property
+    def is_known(self) -> bool:
+        return self.absent or (self.has_data and not self._not_saved)
 
     def confirm(self, at: float | None = None) -> None:
         if self.error:
             log.info("%s of %s are current again", self.kind.plural, self.cluster_id)
-        self.observed_at, self.error = at or time.time(), None
+        self.observed_at, self.error = at or self.clock.time(), None
         self._on_change()
 
     async def restore(self, listing: Listing[Record], version: str | None, absent: bool) -> None:
@@ -106,6 +132,24 @@ class Table(Generic[Record]):
         await self.replace(listing, version)
         self.absent, self.observed_at, self.error = absent, listing.started_at, _RESTORED
         self._on_change()
+
+    async def load(self, by_version: Mapping[str, list[bytes]] | None, saved_at: float) -> None:
+        """From saved files. None where they do not mention the kind."""
+        listing = Listing(self)
+        if unreadable := sorted((by_version or {}).keys() - self.kind.versions.keys() - {""}):
+            return self.fail(unreadable_versions(self.kind, "saved", unreadable))
+        for version, objects in (by_version or {}).items():
+            self.api_version = version or self.kind.preferred_version
+            listing.add(objects)
+        await self.replace(listing, None)
+        self._not_saved = by_version is None and not self.kind.empty_unless_saved
+        self.absent = by_version is None and self.kind.optional and not self._not_saved
+        return self.confirm(saved_at)
+
+    async def capture(self) -> Iterable[Record]:
+        """The records as they are on return, whatever changes afterwards."""
+        async with self._replacing:
+            return self.store.freeze()[self.kind].values()
 
     @property
     def is_current(self) -> bool:
@@ -125,9 +169,10 @@ class Table(Generic[Record]):
 
     def decode(self, data: bytes | msgspec.Raw) -> Decoded[Record]:
         try:
-            wire = self.kind.decoder.decode(data)
-            key = self.kind.key(self.cluster_id, wire.metadata)
-            record = self.kind.read(self.cluster_id, key, wire)
+            version = self.kind.versions[self.api_version]
+            wire = version.decode(data)
+            key = self.kind.key(self.cluster_id, wire.metadata.namespace, wire.metadata.name)
+            record = version.read(self.cluster_id, key, wire)
         except (ValueError, OverflowError) as error:
             return self._unreadable(data, str(error))
         except Exception:  # A bug of ours costs one object, and not the list.
@@ -142,7 +187,8 @@ class Table(Generic[Record]):
         except (ValueError, RecursionError):
             return Decoded(_UNNAMED, None, None, problem)
         metadata = Metadata(**msgspec.structs.asdict(identity))
-        return Decoded(self.kind.key(self.cluster_id, metadata), None, metadata, problem)
+        key = self.kind.key(self.cluster_id, identity.namespace, identity.name)
+        return Decoded(key, None, metadata, problem)
 
     def contradicts(self, data: bytes | msgspec.Raw) -> bool:
         """Whether this object is as old as our version, and yet not what we hold."""
@@ -163,12 +209,12 @@ class Table(Generic[Record]):
 
     async def replace(self, listing: Listing[Record], version: str | None) -> None:
         """What the list lacks is removed: that is how a missed deletion gets noticed."""
-        async with self._changing:
+        async with self._replacing:
             self._written = {k: w for k, w in self._written.items() if w[1] >= listing.started_at}
             self.version = version
             for keys in (list(self.store), list(listing.records)):
-                for start in range(0, len(keys), _RECORDS_A_TURN):
-                    self._adopt(listing.records, keys[start : start + _RECORDS_A_TURN])
+                for batch in in_batches(keys, _RECORDS_A_TURN):
+                    self._adopt(listing.records, batch)
                     await asyncio.sleep(0)
             for key in listing.malformed.keys() - self.malformed.keys():
                 self._log_malformed(key, listing.malformed[key])
@@ -189,11 +235,11 @@ class Table(Generic[Record]):
             return
         newest = self._written[key][0] if self._is_ahead(key) else self.version
         if is_newer(metadata.resource_version, newest):
-            self._written[key] = (metadata.resource_version, time.time())
+            self._written[key] = (metadata.resource_version, self.clock.time())
             self._put(key, record, problem)
 
     def show_deleted(self, key: str, uid: str) -> None:
-        now = time.monotonic()
+        now = self.clock.monotonic()
         self._deleted_uids = {each: end for each, end in self._deleted_uids.items() if end > now}
         self._deleted_uids[uid] = now + _TOMBSTONE_SECONDS
         if getattr(self.store.get(key), "uid", uid) == uid:
@@ -220,4 +266,12 @@ def is_newer(version: str, other: str | None) -> bool:
     """Versions of one kind in one cluster compare as integers. Any other pair is no newer."""
     return version.isdecimal() and (
         other is None or (other.isdecimal() and int(version) > int(other))
+    )
+
+
+def unreadable_versions(kind: Kind[Any], verb: str, found: Iterable[str]) -> UpstreamError:
+    return UpstreamError(
+        f"they are {verb} as {', '.join(found)[:100]}, and only {', '.join(kind.versions)}"
+        " can be read",
+        hint=f"use a release of fleetgraph that knows this version of {kind.name}",
     )

@@ -2,7 +2,7 @@
 
 from resolvers.core.errors import UpstreamError
 from resolvers.mutations import Code, Outcome, Write, WriteRefused
-from resolvers.upstreams.bacalhau.orchestrator import Action
+from resolvers.upstreams.bacalhau.orchestrator import Action, Orchestrator
 from resolvers.upstreams.bacalhau.records import BacalhauMembership, BacalhauNodeList
 
 # What the node's membership is afterwards. None: it is not listed.
@@ -11,13 +11,13 @@ _GOALS: dict[Action, BacalhauMembership | None] = {
     "reject": BacalhauMembership.REJECTED,
     "delete": None,
 }
-# Bacalhau itself has finished with the call, so its list is the last word.
+# Bacalhau itself has finished with the call, so its list is final.
 _FINAL_STATUSES = (200, 404, 409, 500)
 
 
 async def change(write: Write, action: Action) -> Outcome:
     async with write.lock("bacalhau"):
-        before = await write.orchestrator.nodes.refresh()
+        before = await _orchestrator(write).nodes.refresh()
         if write.name not in before.by_name:
             raise _not_found(write)
         if _membership(before, write.name) is not _GOALS[action]:
@@ -25,6 +25,10 @@ async def change(write: Write, action: Action) -> Outcome:
             if not write.dry_run:
                 await _send_and_confirm(write, action)
     return Outcome.of(write.id)
+
+
+def _orchestrator(write: Write) -> Orchestrator:
+    return write.upstream(Orchestrator, "orchestrator")
 
 
 def _check_unambiguous(write: Write, listed: BacalhauNodeList) -> None:
@@ -38,7 +42,7 @@ def _check_unambiguous(write: Write, listed: BacalhauNodeList) -> None:
 
 async def _send_and_confirm(write: Write, action: Action) -> None:
     failure = await _send(write, action)
-    found = _membership(await write.orchestrator.nodes.refresh(), write.name)
+    found = _membership(await _orchestrator(write).nodes.refresh(), write.name)
     if found is _GOALS[action]:
         return
     if found is None:
@@ -59,7 +63,7 @@ async def _send(write: Write, action: Action) -> UpstreamError | None:
     """Returns the failures that reading back can explain."""
     try:
         with write.sending():
-            await write.orchestrator.update(action, write.name)
+            await _orchestrator(write).update(action, write.name)
     except UpstreamError as error:
         if error.maybe_applied or error.status in _FINAL_STATUSES:
             return error

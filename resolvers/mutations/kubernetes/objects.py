@@ -8,14 +8,10 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, Generic
 
-import msgspec
-
 from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.mirror.inventory import Record
-from resolvers.kubernetes.mirror.mirror import Mirror
-from resolvers.kubernetes.mirror.table import Listing, Table
-from resolvers.model.node import Node
-from resolvers.model.reservation import Reservation
+from resolvers.kubernetes.client.paging import list_pages
+from resolvers.kubernetes.kinds.kind import Kind, Record
+from resolvers.kubernetes.mirror.table import Listing
 from resolvers.mutations.kubernetes.stored import (
     Json,
     Stored,
@@ -30,28 +26,18 @@ from resolvers.mutations.write import Write
 
 # Tells an object that this very write made from one of the same name that another did.
 _MARK = "fleetgraph/write"
-_PAGE_SIZE = 200
-
-
-class _Continuation(msgspec.Struct):
-    token: str | None = msgspec.field(default=None, name="continue")
-
-
-class _Page(msgspec.Struct):
-    metadata: _Continuation
-    items: list[msgspec.Raw] | None
 
 
 class Objects(Generic[Record]):
     """Of one kind, in the write's cluster. Raises WriteRefused where that has no API server."""
 
-    def __init__(self, write: Write, table_of: Callable[[Mirror], Table[Record]]) -> None:
+    def __init__(self, write: Write, kind: Kind[Record]) -> None:
         client, mirror = write.cluster.client, write.cluster.mirror
         if client is None or mirror is None:
             message = f"cluster {write.scope!r} has no `kubernetes` in its settings"
             raise WriteRefused(Code.NOT_SUPPORTED, message, *write.field)
         self._write, self._client, self._mirror = write, client, mirror
-        self._table = table_of(mirror)
+        self._table = mirror.table(kind)
         self._mark = uuid.uuid4().hex
 
     async def get(self, name: str) -> Stored[Record] | None:
@@ -73,23 +59,20 @@ class Objects(Generic[Record]):
     async def listing(self) -> Listing[Record]:
         """As the API server has them now, which the mirror may not yet."""
         listing = Listing(self._table)
-        params: dict[str, str | int] = {"limit": _PAGE_SIZE}
-        while True:
-            try:
-                page = decoded(await self._call("GET", "list", params=params), _Page)
-            except UpstreamError as error:
-                self._check_served(error)
-                raise
-            listing.add(page.items or ())
-            if not page.metadata.token:
-                return listing
-            params["continue"] = page.metadata.token
+        kind = self._table.kind
+        try:
+            async for page in list_pages(self._client, self._table.path, {}, f"list {kind.plural}"):
+                listing.add(page.items or ())
+        except UpstreamError as error:
+            self._check_served(error)
+            raise
+        return listing
 
     async def create(self, metadata: Json, spec: Json) -> Stored[Record] | None:
         """None if the name is another's."""
         kind = self._table.kind
         manifest = {
-            "apiVersion": kind.api_path.removeprefix("/apis/"),
+            "apiVersion": kind.api_version(self._table.api_version),
             "kind": kind.name,
             "metadata": metadata | {"annotations": {_MARK: self._mark}},
             "spec": spec,
@@ -177,34 +160,32 @@ class Objects(Generic[Record]):
 
     async def _call(self, method: str, verb: str, name: str = "", **options: Any) -> bytes:
         kind = self._table.kind
-        path = f"{kind.path}/{name}" if name else kind.path
+        path = f"{self._table.path}/{name}" if name else self._table.path
         if method == "PATCH":
             options["content_type"] = "application/merge-patch+json"
         return await self._client.request(method, path, call=f"{verb} {kind.plural}", **options)
 
     async def _shown(self, stored: Stored[Record]) -> Stored[Record]:
         if not self._write.dry_run:
-            await self._mirror.show_written(self._table, stored.data)
+            self._table.show_written(stored.data)
+            await self._mirror.publish()
         return stored
 
     async def _show_deleted(self, name: str, uid: str) -> None:
         if not self._write.dry_run:
-            await self._mirror.show_deleted(self._table, name, uid)
+            self._table.show_deleted(name, uid)
+            await self._mirror.publish()
 
     def _check_served(self, error: UpstreamError) -> None:
         """For a call on the collection, which only a missing CRD can make a 404."""
         if error.status == 404:
-            message = f"cluster {self._write.scope!r} lacks Koordinator's Reservation CRD"
+            kind = self._table.kind
+            owner = kind.source.name.capitalize()
+            message = f"cluster {self._write.scope!r} lacks {owner}'s {kind.name} CRD"
+            if not self._table.absent:
+                message += f" in version {self._table.api_version}"
             raise WriteRefused(Code.NOT_SUPPORTED, message, *self._write.field) from None
 
     def _keeps_changing(self) -> WriteRefused:
         message = f"others keep changing this {self._table.kind.name.lower()}; try again"
         return WriteRefused(Code.CONFLICT, message, *self._write.field)
-
-
-def nodes_of(write: Write) -> Objects[Node]:
-    return Objects(write, lambda mirror: mirror.nodes)
-
-
-def reservations_of(write: Write) -> Objects[Reservation]:
-    return Objects(write, lambda mirror: mirror.reservations)

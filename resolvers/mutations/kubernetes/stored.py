@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import msgspec
 
 from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.mirror.inventory import Record
+from resolvers.kubernetes.kinds.kind import Record
 from resolvers.kubernetes.mirror.table import Table
 
 T = TypeVar("T")

@@ -5,13 +5,14 @@ import math
 from collections.abc import Sequence
 
 from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.client.workloads import workloads_on
+from resolvers.kubernetes.kinds.node import NODES
 from resolvers.model.group_members import instance_of
 from resolvers.model.node import Node
 from resolvers.model.node_group import Instance, InstanceState
 from resolvers.model.source import SourceKind, source_id
 from resolvers.mutations import Code, UserError, Write, WriteRefused
 from resolvers.mutations.node_groups.editor import GroupEditor
+from resolvers.mutations.node_groups.workloads import workloads_on
 from resolvers.mutations.outcome import NothingWritten
 from resolvers.mutations.pools.checks import Wanted
 
@@ -38,7 +39,7 @@ def _check_only_cancels(write: Write, editor: GroupEditor, size: int) -> None:
         )
         raise WriteRefused(Code.CONFLICT, message, "size")
     mirror = write.cluster.mirror
-    if size < len(staying) and mirror and not mirror.nodes.is_current:
+    if size < len(staying) and mirror and not mirror.table(NODES).is_current:
         raise _unknown(write, "whether the machines that are being created have become nodes")
 
 

@@ -39,9 +39,7 @@ class GroupStep(NamedTuple):
 
 @asynccontextmanager
 async def editing(write: Write) -> AsyncIterator["GroupEditor"]:
-    if (provider := write.cluster.autoscaler) is None:
-        message = f"cluster {write.scope!r} has no node groups: its settings have no `autoscaler`"
-        raise WriteRefused(Code.NOT_SUPPORTED, message, "id")
+    provider = write.upstream(Provider, "node groups")
     async with write.lock(f"group/{write.name}"):
         if (group := (await provider.groups.refresh()).by_name.get(write.name)) is None:
             raise WriteRefused(Code.NOT_FOUND, f"there is no node group {write.id[:300]!r}", "id")
@@ -54,7 +52,7 @@ async def _read(provider: Provider, group: NodeGroup) -> GroupState:
     """Shows what it reads on every replica, so a refusal is never at odds with a query."""
     target = await provider.target_size.refresh(group.name)
     listed = await provider.instances.refresh(group.name)
-    provider.membership.forget()
+    provider.membership.invalidate()
     if target is None or listed is None:
         message = (
             "the provider does not tell this group's target and instances, so no write is safe"
@@ -82,7 +80,7 @@ class GroupEditor:
             )
             raise WriteRefused(Code.CONFLICT, message, "id")
         if not self._write.dry_run:
-            await self._settle()
+            await self._clear_pending()
 
     async def apply(self, step: GroupStep) -> None:
         """Raises WriteRefused unless the group is read back as the step meant it."""
@@ -91,7 +89,7 @@ class GroupEditor:
         await self.provider.pending.begin([self.group.id, *step.node_ids], step.target)
         failure = await self._send(step)
         if _is_final(failure):
-            await self._settle(*step.node_ids)
+            await self._clear_pending(*step.node_ids)
         if isinstance(failure, Unreachable):
             raise failure
         if isinstance(failure, Unimplemented):
@@ -105,7 +103,7 @@ class GroupEditor:
         if not step.is_done(after, failure is None):
             raise self._explain(step, failure, after)
         if after.target == step.target:
-            await self._settle()
+            await self._clear_pending()
 
     async def _send(self, step: GroupStep) -> UpstreamError | None:
         try:
@@ -123,7 +121,7 @@ class GroupEditor:
             await asyncio.sleep(pause)
         return await _read(self.provider, self.group)
 
-    async def _settle(self, *node_ids: str) -> None:
+    async def _clear_pending(self, *node_ids: str) -> None:
         with suppress(RedisUnavailable):  # the note lapses by itself
             await self.provider.pending.end([self.group.id, *node_ids])
 

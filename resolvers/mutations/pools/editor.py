@@ -57,9 +57,9 @@ class PoolEditor:
         if self._write.dry_run:  # which holds no lock, so other writes may be under way
             self.pools = await self._journal.masking(self._api.list_pools)
             return
-        unsettled = await self._journal.unsettled()
+        unfinished = await self._journal.unfinished()
         self.pools = await self._api.list_pools()
-        for change in unsettled:
+        for change in unfinished:
             await self._recover(change)
 
     def find(self, pool_id: str, field: str) -> Pool:
@@ -79,15 +79,15 @@ class PoolEditor:
         stage = Stage.UNANSWERED
         try:
             failure = await self._send(step.calls)
-            lingers = isinstance(failure, Unanswered)
-            stage = Stage.UNANSWERED if lingers else Stage.UNVERIFIED
+            may_still_apply = isinstance(failure, Unanswered)
+            stage = Stage.UNANSWERED if may_still_apply else Stage.UNVERIFIED
             if failure and not self._write.touched:
                 stage = Stage.ENDED
                 raise failure
             if isinstance(failure, Rejected) and failure.name_taken:
                 stage = Stage.ENDED  # the pool of that name is someone else's
                 raise Undone(Code.ALREADY_EXISTS, str(failure), "name")
-            await self._read_back(until_done=change if lingers else None)
+            await self._read_back(until_done=change if may_still_apply else None)
             if change.is_done(pool := self._subject(change)):
                 stage = Stage.ENDED
                 return pool
@@ -144,7 +144,7 @@ class PoolEditor:
         was = change.before
         for pause in _UNDO_PAUSES:
             pool = self._subject(change)
-            # An update would drop the hidden members, which is worse than what it would mend.
+            # An update would drop the hidden members, which is worse than what it would repair.
             if pool is None or pool.hidden_count:
                 return False
             await asyncio.sleep(pause)

@@ -107,10 +107,7 @@ async def _take_back(
 
 
 def _backend(write: Write) -> PoolBackend:
-    if (backend := write.cluster.pools) is None:
-        message = f"cluster {write.scope!r} has no pool backend: its settings have no `pools`"
-        raise WriteRefused(Code.NOT_SUPPORTED, message, *write.field)
-    return backend
+    return write.upstream(PoolBackend, "pool backend")
 
 
 def _target(write: Write, editor: PoolEditor) -> Pool:

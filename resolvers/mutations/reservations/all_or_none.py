@@ -43,7 +43,7 @@ async def _in_batches(
     names: Sequence[str],
     stop_if: Callable[[Iterable[bool]], bool],
 ) -> tuple[dict[str, Result], dict[str, BaseException]]:
-    """Calls that are under way always run to their end, so that none lands unseen."""
+    """Calls that are under way always run to their end, so that none takes effect unseen."""
     done: dict[str, Result] = {}
     failures: dict[str, BaseException] = {}
     for start in range(0, len(names), _AT_ONCE):
@@ -61,10 +61,12 @@ async def _in_batches(
 
 def _failed(write: Write, failures: dict[str, BaseException], left: list[str]) -> Outcome:
     errors = [_explain(name, failure) for name, failure in failures.items()]
-    doubtful = [n for n, f in failures.items() if isinstance(f, UpstreamError) and f.maybe_applied]
-    if not doubtful and not left:
+    unconfirmed = [
+        n for n, f in failures.items() if isinstance(f, UpstreamError) and f.maybe_applied
+    ]
+    if not unconfirmed and not left:
         return Outcome(user_errors=(errors[0],))
-    names = [*left, *doubtful]
+    names = [*left, *unconfirmed]
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     message = (
         f"{errors[0].message}; these may exist and should be deleted:"

@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from resolvers.core.duration import SECOND, format_duration
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.model.ids import make_id
 from resolvers.model.node import Node
 from resolvers.model.reservation import AllocatePolicy, Reservation
 from resolvers.model.selector import Selector
-from resolvers.mutations.kubernetes.objects import reservations_of
+from resolvers.mutations.kubernetes.objects import Objects
 from resolvers.mutations.kubernetes.stored import LONGEST_NAME, Json, Stored, is_object_name
 from resolvers.mutations.outcome import Code, Outcome, WriteRefused, within
 from resolvers.mutations.reservations import terms
@@ -45,7 +46,7 @@ class Changes:
 
 
 async def create(write: Write, new: NewReservation) -> Outcome:
-    objects, koordinator = reservations_of(write), write.cluster.settings.koordinator
+    objects, koordinator = Objects(write, RESERVATIONS), write.cluster.settings.koordinator
     with within("input"):
         check_name(new.name, "name")
         template = template_of(_demand(new), _pinned_node(write, new), koordinator.scheduler_name)
@@ -58,7 +59,7 @@ async def create(write: Write, new: NewReservation) -> Outcome:
 
 
 async def update(write: Write, changes: Changes) -> Outcome:
-    objects = reservations_of(write)
+    objects = Objects(write, RESERVATIONS)
     with within("changes"):
         _spec_changes(changes, datetime.now(UTC))
 
@@ -78,7 +79,7 @@ async def delete(write: Write) -> Outcome:
     def check(stored: Stored[Reservation]) -> None:
         write.check_revision(_revision(stored))
 
-    objects = reservations_of(write)
+    objects = Objects(write, RESERVATIONS)
     await objects.delete(await objects.target(), None if write.expected_revision is None else check)
     return Outcome.of(write.id)
 

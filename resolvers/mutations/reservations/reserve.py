@@ -1,27 +1,26 @@
 """`capacityReserve`: places replicas, and pins one reservation for each."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from resolvers.core.errors import BadUserInput
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.kubernetes.mirror.table import Listing
-from resolvers.model.node import Node
 from resolvers.model.node_filter import NodeTest
 from resolvers.model.reservation import Reservation
 from resolvers.model.source import SourceKind, SourceState
-from resolvers.mutations.kubernetes.objects import reservations_of
+from resolvers.mutations.kubernetes.objects import Objects
 from resolvers.mutations.outcome import Code, NothingWritten, Outcome, WriteRefused, within
 from resolvers.mutations.reservations.all_or_none import create_all
 from resolvers.mutations.reservations.operations import check_name, name_taken
-from resolvers.mutations.reservations.pending import has_policy_conflict, with_reservations
+from resolvers.mutations.reservations.pending import with_reservations
 from resolvers.mutations.reservations.stored_placement import StoredPlacement, summarise
 from resolvers.mutations.reservations.template import check_reservable, template_of, tolerations_of
 from resolvers.mutations.reservations.terms import Terms, labels_of, spec_of
 from resolvers.mutations.write import Write
-from resolvers.placement.engine import Placement, PodSet
-from resolvers.placement.request import Invalid
+from resolvers.placement.engine import Placement
+from resolvers.placement.request import Invalid, PodSet
 from resolvers.queries.placement import Option, PlacementRequest, pod_set_of
 from resolvers.queries.selection import NodeSelection, passing
 from resolvers.runtime.context import Context
@@ -39,7 +38,7 @@ class ReserveRequest:
 
 
 async def reserve(write: Write, order: ReserveRequest) -> Outcome:
-    objects, koordinator = reservations_of(write), write.cluster.settings.koordinator
+    objects, koordinator = Objects(write, RESERVATIONS), write.cluster.settings.koordinator
     with within("input", "terms"):
         spec, labels = spec_of(order.terms), labels_of(order.terms, koordinator.class_label)
     with within("input", "placement"):
@@ -49,7 +48,8 @@ async def reserve(write: Write, order: ReserveRequest) -> Outcome:
     async with write.lock("reservations"):
         existing = await objects.listing()
         _check_names_are_free(write, names, existing)
-        placement, details = _place(write, pods, _nodes(write, existing, tests))
+        placement = _place(write, pods, existing, tests)
+        details = summarise(placement)
         if not placement.fits:
             return replace(_no_room(placement).outcome, details=details)
         nodes = [node for node, replicas in placement.assignments for _ in range(replicas)]
@@ -79,8 +79,7 @@ def _pod_set(context: Context, request: PlacementRequest) -> PodSet:
     tolerations_of(request.tolerations)
     pods = pod_set_of(context, request)
     check_reservable(pods.demand, "requests" if request.like_pod is None else "likePod")
-    # What a reservation holds is room for its pods, but never for another reservation.
-    return replace(pods, demand=replace(pods.demand, labels=None))
+    return replace(pods, are_reservations=True)
 
 
 async def _node_tests(write: Write, request: PlacementRequest) -> list[NodeTest]:
@@ -107,22 +106,18 @@ def _check_names_are_free(write: Write, names: list[str], existing: Listing[Rese
             raise name_taken(write, name, "namePrefix")
 
 
-def _nodes(write: Write, existing: Listing[Reservation], tests: list[NodeTest]) -> Sequence[Node]:
+def _place(
+    write: Write, pods: PodSet, existing: Listing[Reservation], tests: list[NodeTest]
+) -> Placement:
     snapshot = write.context.with_nodes(write.cluster)
     assert snapshot is not None
     source = snapshot.sources[SourceKind.KUBERNETES]
     if source.state is not SourceState.FRESH:
         why = f"is stale, and reserving needs current pods; {source.message}"
         raise NothingWritten(source.id, why)
-    mirrored = write.context.reservations(write.cluster) or {}
-    return passing(with_reservations(snapshot.node_list, existing.records, mirrored), tests)
-
-
-def _place(write: Write, pods: PodSet, nodes: Sequence[Node]) -> tuple[Placement, object]:
-    placement = Placement(write.scope, pods, [n for n in nodes if not has_policy_conflict(n)])
-    selected = pods.demand.node_selector.matches
-    conflicting = [node for node in nodes if has_policy_conflict(node) and selected(node.labels)]
-    return placement, summarise(placement, conflicting)
+    mirrored = write.context.records(write.cluster, RESERVATIONS) or {}
+    nodes = with_reservations(snapshot.node_list, existing.records, mirrored)
+    return Placement(write.scope, pods, passing(nodes, tests), snapshot)
 
 
 def _no_room(placement: Placement) -> WriteRefused:

@@ -4,19 +4,18 @@ A payload is always made from this, so a replay shows the same decision, with it
 are by then. It is part of the idempotency record: add fields, never change one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from resolvers.model.node import Node
-from resolvers.placement.engine import Assignment, NearMiss, Placement, PodSet, Rejection
-from resolvers.placement.rules.resources import RejectionReason
+from resolvers.placement.engine import Assignment, NearMiss, Placement, Rejection
+from resolvers.placement.request import PodSet
+from resolvers.placement.rules.rule import RejectionReason
 from resolvers.queries.placement import Option
 from resolvers.queries.selection import NodeSelection
 from resolvers.runtime.cluster import Cluster
-
-_NEAREST = 5
 
 
 class _Rejection(msgspec.Struct, rename="camel"):
@@ -38,26 +37,28 @@ class _Summary(msgspec.Struct, rename="camel"):
     room: list[tuple[str | None, int]]
 
 
-def summarise(placement: Placement, conflicting: Sequence[Node]) -> Any:
-    """`conflicting` nodes were left out for the allocate policy of their reservations."""
+def summarise(
+    placement: Placement,
+) -> Any:
     rejections = [
         _Rejection(reason, subject, count, [(node.name, missing) for node, missing in nearest])
         for reason, subject, count, nearest in placement.rejections
     ]
-    if conflicting:
-        some: list[tuple[str, float | None]] = [(n.name, None) for n in conflicting[:_NEAREST]]
-        reason = RejectionReason.RESERVED
-        rejections.append(_Rejection(reason, "allocatePolicy", len(conflicting), some))
     summary = _Summary(
         placement.fits,
         placement.max_replicas,
         placement.topology_value,
         [(node.name, replicas) for node, replicas in placement.assignments],
-        sorted(rejections, key=lambda each: -each.node_count),
+        rejections,
         # Only scaling up asks, and with a topology of hosts it is as long as the cluster.
-        [] if placement.fits else list(placement.room_by_domain.items()),
+        [] if placement.fits else _rooms(placement),
     )
     return msgspec.to_builtins(summary)
+
+
+def _rooms(placement: Placement) -> list[tuple[str | None, int]]:
+    key = placement.pods.topology_key
+    return list(placement.rooms[key].items()) if key else [(None, placement.max_replicas)]
 
 
 class StoredPlacement(Option):
@@ -75,7 +76,8 @@ class StoredPlacement(Option):
         self._summary, self._nodes = (summary := msgspec.convert(details, _Summary)), nodes
         self.fits, self.max_replicas = summary.fits, summary.max_replicas
         self.topology_value = summary.topology_value
-        self.room_by_domain.update(dict(summary.room))
+        if pods.topology_key:
+            self.rooms[pods.topology_key] = {value or "": count for value, count in summary.room}
 
     @property
     def assignments(self) -> list[Assignment]:

@@ -19,10 +19,10 @@ _EFFECT_NAMES = {effect: name for name, effect in TAINT_EFFECTS.items()}
 
 
 def check_reservable(demand: Demand, field: str) -> None:
-    if demand.share:
+    if demand.gpu.share:
         message = "Koordinator cannot hold HAMi's shares of a card; reserve whole cards with gpus"
         raise WriteRefused(Code.NOT_SUPPORTED, message, field)
-    if not demand.gpus and demand.amounts.keys() <= {"pods"}:
+    if not demand.gpu.count and demand.amounts.keys() <= {"pods"}:
         raise Invalid("it asks for nothing to reserve, such as cpu, memory or gpus", field)
 
 
@@ -53,15 +53,15 @@ def template_of(demand: Demand, node: Node | None, scheduler: str) -> Json:
 
 
 def _gpu_amounts(demand: Demand, node: Node | None) -> Amounts:
-    if not demand.gpus:
+    if not demand.gpu.count:
         return {}
-    if demand.gpu_resource or node is None:
-        return {demand.gpu_resource or NVIDIA_GPU: demand.gpus}
+    if demand.gpu.resource or node is None:
+        return {demand.gpu.resource or NVIDIA_GPU: demand.gpu.count}
     layout = node.gpu_layout
     if layout is None or (whole := layout.whole_resource) is None:
         message = f"node {node.name!r} hands out no whole cards; if it has shares, give gpuResource"
         raise Invalid(message, "requests", "gpus")
-    amount = round(demand.gpus / layout.weights.get(whole, 1.0))
+    amount = round(demand.gpu.count / layout.weights.get(whole, 1.0))
     # A card's compute without its memory would be half a card.
     has_pair = whole == KOORDINATOR_CORE and KOORDINATOR_RATIO in node.allocatable
     return {whole: amount} | ({KOORDINATOR_RATIO: amount} if has_pair else {})

@@ -8,13 +8,13 @@ from operator import is_
 from msgspec import Struct
 
 from resolvers.cache import CachedCall
+from resolvers.cache.loaders import Loaders
 from resolvers.core.errors import UpstreamUnavailable
 from resolvers.kubernetes.mirror.snapshot import Snapshot
 from resolvers.model.group_members import Members, identity, match_nodes
 from resolvers.model.node import Node
 from resolvers.model.node_group import GroupList, Instance, InstanceList, NodeGroup
 from resolvers.model.source import Source, SourceKind, SourceState, source_id
-from resolvers.runtime.loaders import Loaders
 from resolvers.upstreams.autoscaler.node_lookup import NodeLookup
 
 # Even finding that hundreds of instance lists are unchanged takes a millisecond. This is short
@@ -72,7 +72,7 @@ class GroupMatcher:
         self._trusted_until = 0.0
         self._writes = 0
 
-    def forget(self) -> None:
+    def invalidate(self) -> None:
         """After a write of ours."""
         self._writes += 1
         self._trusted_until = 0.0

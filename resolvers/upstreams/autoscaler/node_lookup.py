@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from resolvers.cache import FetchedSource
 from resolvers.core.errors import UpstreamError
+from resolvers.core.tasks import Tasks
 from resolvers.model.group_members import Identity, identity
 from resolvers.model.node import Node
 
@@ -34,6 +35,7 @@ class NodeLookup:
         self.error: UpstreamError | None = None
         self._ttl, self._longest_wait = ttl, longest_wait
         self._asking: dict[str, Node] = {}
+        self._tasks = Tasks()
         self._task: asyncio.Task[None] | None = None
         self._due_at = self._wait_until = 0.0
         self._call = source.cached_call(
@@ -51,9 +53,7 @@ class NodeLookup:
             await asyncio.wait([task], timeout=seconds)
 
     async def aclose(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
-            await asyncio.wait([self._task])
+        await self._tasks.close()
 
     def _current_task(
         self, unmatched: Sequence[Node], new: Sequence[Node]
@@ -62,9 +62,9 @@ class NodeLookup:
             return self._task
         now = time.monotonic()
         if unmatched and now >= self._due_at:
-            self._task = asyncio.create_task(self._ask_again(unmatched))
+            self._task = self._tasks.spawn(self._ask_again(unmatched), "node group lookup")
         elif new and not self.error:
-            self._task = asyncio.create_task(self._ask_all(new))
+            self._task = self._tasks.spawn(self._ask_all(new), "node group lookup")
         else:
             return None
         self._wait_until = now + self._longest_wait

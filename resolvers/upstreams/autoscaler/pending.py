@@ -1,7 +1,7 @@
 """The writes to node groups that have been sent and not yet seen, where every replica can look.
 
-Size changes are relative. One that lands late, after the next was worked out from the old target,
-would add to it.
+Size changes are relative. One that takes effect after the next was worked out from the old
+target would add to it.
 """
 
 import time
@@ -18,7 +18,7 @@ _MAX_NOTES = 20_000
 
 
 class Pending(msgspec.Struct, frozen=True):
-    # What the group's target will be once it has landed.
+    # What the group's target will be once it has taken effect.
     target: int
     sent_at: float
 

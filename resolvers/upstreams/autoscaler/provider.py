@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
 from google.protobuf.message import Message
 
-from resolvers.cache import Cache, CachedCall, KeyRefused
-from resolvers.core.errors import UpstreamError
-from resolvers.kubernetes.client.api import KubernetesClient
+from resolvers.cache import CachedCall, KeyRefused
+from resolvers.cache.loaders import Loaders
+from resolvers.core.errors import UpstreamError, UpstreamUnavailable
 from resolvers.model.node import Node
 from resolvers.model.node_group import (
     AutoscalingOptions,
@@ -20,6 +21,7 @@ from resolvers.model.node_group import (
 )
 from resolvers.model.quantity import format_amount
 from resolvers.model.source import SourceKind
+from resolvers.upstreams.adapter import Adapter, AdapterDependencies, Lists
 from resolvers.upstreams.autoscaler import externalgrpc_pb2 as wire
 from resolvers.upstreams.autoscaler import replies, requests
 from resolvers.upstreams.autoscaler.channel import Channel, Reply, Unimplemented
@@ -36,15 +38,14 @@ _STATUS_TTLS, _INSTANCE_TTLS, _LONG_TTLS = 2, 6, 120
 _CONCURRENCY = 16
 
 
-class Provider:
-    def __init__(
-        self,
-        cluster_id: str,
-        settings: AutoscalerSettings,
-        cache: Cache,
-        kubernetes: KubernetesClient | None,
-    ) -> None:
-        self.cluster_id, self.settings = cluster_id, settings
+class Provider(Adapter):
+    key, settings_type = "autoscaler", AutoscalerSettings
+    kind, id_kind = SourceKind.AUTOSCALER, "group"
+
+    def __init__(self, settings: AutoscalerSettings, dependencies: AdapterDependencies) -> None:
+        super().__init__(settings, dependencies)
+        cluster_id, cache, kubernetes = dependencies
+        self.settings = settings
         # The cache cuts reads off sooner. A resize waits for a cloud, so it gets longer.
         timeout = 2 * cache.settings.timeout
         self._channel = Channel(cluster_id, settings, timeout, cache.max_reply_bytes)
@@ -52,9 +53,7 @@ class Provider:
         # By method and group: when to try again what was UNIMPLEMENTED.
         self._absent_until: dict[tuple[str, str], float] = {}
         self._priced_nodes: dict[str, Node] = {}
-        self.source = cache.source(
-            cluster_id, SourceKind.AUTOSCALER, upstream=settings.address, concurrency=_CONCURRENCY
-        )
+        self.source = self.add_source(settings.address, _CONCURRENCY)
         ttl, cached_call = cache.settings.ttl, self.source.cached_call
         self.groups = cached_call("groups", GroupList, self._groups)
         # These take a group's name as their key.
@@ -82,8 +81,12 @@ class Provider:
         self.membership = GroupMatcher(cluster_id, self.instances, self._lookup, ttl=ttl)
         self.pending = PendingWrites(cache)
 
-    async def probe(self) -> None:
-        await self.groups.get()
+    async def lists(self, loaders: Loaders) -> Lists:
+        names: list[str] = []
+        with suppress(UpstreamUnavailable):
+            names += (await loaders.load(self.groups)).by_name
+        status = (self.status, [self.settings.status_config_map])
+        return [(self.groups, [""]), status, (self.instances, names)]
 
     async def aclose(self) -> None:
         await self._lookup.aclose()
@@ -126,7 +129,7 @@ class Provider:
         await self.target_size.invalidate(group_name)
         await self.instances.invalidate(group_name)
         await self.status.invalidate(self.settings.status_config_map)
-        self.membership.forget()
+        self.membership.invalidate()
 
     def _long_lived(
         self, name: str, shape: Any, fetch: Callable[[str], Awaitable[T | None]]
@@ -162,7 +165,7 @@ class Provider:
             reply = await self._channel.call("NodeGroups", wire.Empty(), wire.GroupsReply)
         except KeyRefused as error:  # without this list the whole source is failing
             raise UpstreamError(str(error), hint=error.hint) from None
-        return replies.read_groups(self.cluster_id, reply)
+        return replies.read_groups(self.scope, reply)
 
     async def _target_size(self, name: str) -> int | None:
         reply = await self._about_group("NodeGroupTargetSize", name, wire.TargetSizeReply)
@@ -170,11 +173,11 @@ class Provider:
 
     async def _instances(self, name: str) -> InstanceList | None:
         reply = await self._about_group("NodeGroupNodes", name, wire.InstancesReply)
-        return None if reply is None else replies.read_instances(self.cluster_id, name, reply)
+        return None if reply is None else replies.read_instances(self.scope, name, reply)
 
     async def _template(self, name: str) -> NodeTemplate | None:
         reply = await self._about_group("NodeGroupTemplateNodeInfo", name, wire.TemplateReply)
-        return None if reply is None else replies.read_template(self.cluster_id, reply)
+        return None if reply is None else replies.read_template(self.scope, reply)
 
     async def _options(self, name: str) -> AutoscalingOptions | None:
         request = requests.options_request(name)

@@ -20,6 +20,7 @@ from resolvers.model.node_group import (
     NodeGroup,
     NodeTemplate,
 )
+from resolvers.model.taints import is_transient
 from resolvers.upstreams.autoscaler import externalgrpc_pb2 as wire
 
 _log = logging.getLogger("fleetgraph.autoscaler")
@@ -29,14 +30,6 @@ _STATES = {
     wire.InstanceStatus.DELETING: InstanceState.DELETING,
 }
 _OUT_OF_RESOURCES = 1
-# The autoscaler ignores these on a template, since they do not last on a new node.
-_PASSING_TAINTS = (
-    "startup-taint.cluster-autoscaler.kubernetes.io/",
-    "ignore-taint.cluster-autoscaler.kubernetes.io/",
-    "status-taint.cluster-autoscaler.kubernetes.io/",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-)
 
 
 def read_groups(cluster_id: str, reply: wire.GroupsReply) -> GroupList:
@@ -149,7 +142,7 @@ def _as_new_node(node: wire.Node) -> dict[str, object]:
             "taints": [
                 {"key": taint.key, "value": taint.value or None, "effect": taint.effect}
                 for taint in node.spec.taints
-                if not taint.key.startswith(_PASSING_TAINTS)
+                if not is_transient(taint.key)
             ],
         },
         "status": {

@@ -1,4 +1,7 @@
-"""Requests that every generation of provider can read: old and new fields are both filled."""
+"""Requests that every generation of provider can read: old and new fields are both filled.
+
+The protocol has three generations: 1.25 to 1.34.1, the later 1.34, and 1.35 on.
+"""
 
 import time
 from collections.abc import Mapping

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from resolvers.core.errors import SettingsError
 from resolvers.core.text_files import read_text
+from resolvers.core.tls import read_authorities
 from resolvers.upstreams.autoscaler.settings import AutoscalerSettings
 
 
@@ -25,9 +26,9 @@ def read_pem(settings: AutoscalerSettings) -> Pem | None:
     cacert, key, cert = settings.cacert, settings.key, settings.cert
     if not (cacert and key and cert):
         return None
-    pem = Pem(*(read_text(path).encode() for path in (cacert, key, cert)))
-    _first_certificate("cacert", cacert, pem.cacert)
-    own = _first_certificate("cert", cert, pem.cert)
+    authorities = read_authorities(cacert, "autoscaler.cacert")
+    pem = Pem(authorities.encode(), read_text(key).encode(), read_text(cert).encode())
+    own = _first_certificate(cert, pem.cert)
     try:
         is_pair = load_pem_private_key(pem.key, None).public_key() == own.public_key()
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -37,8 +38,8 @@ def read_pem(settings: AutoscalerSettings) -> Pem | None:
     return pem
 
 
-def _first_certificate(setting: str, path: Path, data: bytes) -> x509.Certificate:
+def _first_certificate(path: Path, data: bytes) -> x509.Certificate:
     try:
         return x509.load_pem_x509_certificates(data)[0]
     except ValueError:
-        raise SettingsError(f"autoscaler.{setting}: {path} holds no PEM certificate") from None
+        raise SettingsError(f"autoscaler.cert: {path} holds no PEM certificate") from None

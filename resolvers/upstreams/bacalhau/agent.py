@@ -16,7 +16,7 @@ class Agent:
         self.host = parts.hostname or ""
         # Without the url's password, since it goes into messages and cache keys.
         self.address = parts.netloc.rpartition("@")[2] + parts.path
-        # Whose it was when it last answered, so that its failure can be laid at that node.
+        # Whose it was when it last answered, so that its failure is reported on that node.
         self.node_name: str | None = None
         self._client, self._timeout = client, timeout
 

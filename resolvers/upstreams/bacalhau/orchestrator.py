@@ -1,15 +1,18 @@
 """One Bacalhau orchestrator, and the agents that are configured beside it."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Literal
 
 import httpx
 from pydantic import SecretStr
 
 from resolvers.cache import Cache
+from resolvers.cache.loaders import Loaders
 from resolvers.core.errors import UpstreamError
 from resolvers.core.http import RestClient, decode_each, segment
 from resolvers.model.source import SourceKind
+from resolvers.upstreams.adapter import Adapter, AdapterDependencies, CheckResult, Lists
 from resolvers.upstreams.bacalhau import wire
 from resolvers.upstreams.bacalhau.agent import Agent
 from resolvers.upstreams.bacalhau.records import BacalhauNode, BacalhauNodeList, ComputeConfig
@@ -26,15 +29,17 @@ _AGENTS_AT_ONCE = 64
 _AGENT_SHARE_OF_TIMEOUT = 0.9
 
 
-class Orchestrator:
-    def __init__(self, settings: BacalhauSettings, cache: Cache) -> None:
-        self.name = settings.name
+class Orchestrator(Adapter):
+    key, settings_type, fleet_wide = "bacalhau", BacalhauSettings, True
+    kind, id_kind = SourceKind.BACALHAU, "bacalhau"
+
+    def __init__(self, settings: BacalhauSettings, dependencies: AdapterDependencies) -> None:
+        super().__init__(settings, dependencies)
+        cache = dependencies.cache
         self._client = _connect(settings, settings.url, settings.token, cache)
         agents = (_agent(settings, url, cache) for url in settings.agents)
         self.agents = {agent.address: agent for agent in agents}
-        self.source = cache.source(
-            self.name, SourceKind.BACALHAU, upstream=settings.url, concurrency=_AGENTS_AT_ONCE
-        )
+        self.source = self.add_source(settings.url, _AGENTS_AT_ONCE)
         self.nodes = self.source.cached_call("nodes", BacalhauNodeList, self._fetch_nodes)
         self.configs = self.source.cached_call(
             "config",
@@ -44,8 +49,11 @@ class Orchestrator:
             isolated=True,
         )
 
-    async def probe(self) -> None:
-        await self.nodes.get()
+    async def lists(self, loaders: Loaders) -> Lists:
+        return [(self.nodes, [""])]
+
+    async def check(self) -> Sequence[CheckResult]:
+        return await asyncio.gather(*map(self._check_agent, self.agents.values()))
 
     async def update(self, action: Action, name: str) -> None:
         """Bacalhau takes `name` as a prefix: check first that it matches one node, exactly."""
@@ -57,11 +65,19 @@ class Orchestrator:
     async def aclose(self) -> None:
         await asyncio.gather(self._client.aclose(), *(a.aclose() for a in self.agents.values()))
 
+    async def _check_agent(self, agent: Agent) -> CheckResult:
+        name = f"{self.scope}/agent/{agent.address}"
+        try:
+            config = await agent.fetch_config()
+        except UpstreamError as error:
+            return CheckResult.failed(name, error)
+        return CheckResult(name, "OK", f"node {config.node_name}")
+
     async def _fetch_nodes(self, _: str) -> BacalhauNodeList:
         # With no `limit`: it would cut the list short, and there is no next page.
         reply = await self._client.json("GET", _NODES, wire.NodeList, call="list nodes")
         records, malformed = decode_each(
-            reply.nodes or (), wire.NodeState, lambda state: state.record(self.name), what="node"
+            reply.nodes or (), wire.NodeState, lambda state: state.record(self.scope), what="node"
         )
         nodes = {each.name: each for each in records if isinstance(each, BacalhauNode)}
         others = sorted(each for each in records if isinstance(each, str))

@@ -16,7 +16,7 @@ _GATE = "the SocketConnection feature gate"
 _HINTS = {
     400: f"check that the child's clusternet-agent runs, with {_GATE} on",
     401: "renew the child's token, in the hub's clusternet.child_tokens or in its Secret",
-    403: "grant this permission, in the hub or in the child; docs/clusternet.md lists them",
+    403: "grant this permission, in the hub or in the child; docs/kubernetes.md lists them",
     404: "check that clusternet-hub runs and that its APIService is available",
     503: f"check that clusternet-hub runs with {_GATE} on, and that the child has reported",
 }

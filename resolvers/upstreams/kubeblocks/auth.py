@@ -1,4 +1,4 @@
-"""Signing in to KubeBlocks Cloud."""
+"""Signing in to KubeBlocks Cloud, by HTTP Digest with MD5 or SHA-256 and qop=auth."""
 
 from collections.abc import Generator
 

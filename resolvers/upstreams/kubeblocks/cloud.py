@@ -2,10 +2,12 @@
 
 from operator import attrgetter
 
-from resolvers.cache import Cache, KeyRefused
+from resolvers.cache import KeyRefused
+from resolvers.cache.loaders import Loaders
 from resolvers.core.errors import UpstreamError
 from resolvers.core.http import RestClient, StatusError, decode_each, segment
 from resolvers.model.source import SourceKind
+from resolvers.upstreams.adapter import Adapter, AdapterDependencies, Lists
 from resolvers.upstreams.kubeblocks import wire
 from resolvers.upstreams.kubeblocks.auth import Digest
 from resolvers.upstreams.kubeblocks.databases import find_organizations, list_databases
@@ -24,13 +26,16 @@ _SCHEDULING_TTLS = 60
 _ADMIN_KEY = "use an admin's API key or token: an organization's own cannot read /admin/v1"
 
 
-class KubeBlocksCloud:
-    def __init__(self, cluster_id: str, settings: KubeBlocksSettings, cache: Cache) -> None:
-        self._cluster_id, self._name = cluster_id, settings.environment
+class KubeBlocksCloud(Adapter):
+    key, settings_type = "kubeblocks", KubeBlocksSettings
+    kind = SourceKind.KUBEBLOCKS
+
+    def __init__(self, settings: KubeBlocksSettings, dependencies: AdapterDependencies) -> None:
+        super().__init__(settings, dependencies)
+        cache, self._name = dependencies.cache, settings.environment
         self._path = f"/admin/v1/environments/{segment(self._name)}"
-        self._client = _connect(cluster_id, settings, cache.max_reply_bytes)
-        upstream = f"{settings.url} {self._name}"
-        self.source = cache.source(cluster_id, SourceKind.KUBEBLOCKS, upstream=upstream)
+        self._client = _connect(self.scope, settings, cache.max_reply_bytes)
+        self.source = self.add_source(f"{settings.url} {self._name}")
         cached_call = self.source.cached_call
         self.environment = cached_call("environment", Environment, self._fetch_environment)
         self.nodes = cached_call("nodes", KubeBlocksNodeList, self._fetch_nodes)
@@ -43,8 +48,8 @@ class KubeBlocksCloud:
             ttl=_SCHEDULING_TTLS * cache.settings.ttl,
         )
 
-    async def probe(self) -> None:
-        await self.environment.get()
+    async def lists(self, loaders: Loaders) -> Lists:
+        return [(self.nodes, [""]), (self.databases, [""])]
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -63,12 +68,12 @@ class KubeBlocksCloud:
             raise
 
     async def _fetch_environment(self, _: str) -> Environment:
-        return (await self._read_environment()).record(self._cluster_id)
+        return (await self._read_environment()).record(self.scope)
 
     async def _fetch_nodes(self, _: str) -> KubeBlocksNodeList:
         page = await self._client.json("GET", f"{self._path}/nodes", wire.Page, call="list nodes")
         nodes, malformed = decode_each(
-            page.items or (), wire.Node, lambda node: node.record(self._cluster_id), what="node"
+            page.items or (), wire.Node, lambda node: node.record(self.scope), what="node"
         )
         return KubeBlocksNodeList(tuple(sorted(nodes, key=attrgetter("name"))), malformed)
 
@@ -90,7 +95,7 @@ class KubeBlocksCloud:
         if not all(item.org_name for item in items):
             organizations = (await self._read_environment()).organizations or ()
             owners = await find_organizations(self._client, self._name, organizations)
-        found = [i.record(self._cluster_id, i.org_name or owners.get(i.id)) for i in items]
+        found = [i.record(self.scope, i.org_name or owners.get(i.id)) for i in items]
         found.sort(key=lambda database: (database.organization or "", database.name))
         return DatabaseList(tuple(found), malformed)
 

@@ -1,4 +1,8 @@
-"""The backend's seven calls, uncached. A write that answers well may still have done nothing."""
+"""The backend's seven calls, uncached. A write that reports success may still have done nothing.
+
+Its OpenAPI file is wrong in two ways: `BaseResponse.data` is null, and an error is
+`{code, reason, message, metadata}` with the HTTP status as its code, not a google.rpc.Status.
+"""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -62,7 +66,7 @@ class PoolApi:
         self._cluster_id = cluster_id
         self._client = client
         # A pool that was last seen with members.
-        self._witness = _FIRST_POOL
+        self._pool_with_members = _FIRST_POOL
 
     async def list_pools(self) -> PoolList:
         try:
@@ -74,7 +78,7 @@ class PoolApi:
         pools, malformed = decode_each(
             entries, PoolEntry, lambda entry: entry.to_record(self._cluster_id), what="pool"
         )
-        self._witness = next((pool.number for pool in pools if pool.listed), _FIRST_POOL)
+        self._pool_with_members = next((pool.number for pool in pools if pool.listed), _FIRST_POOL)
         return PoolList(tuple(sorted(pools, key=attrgetter("id"))), malformed)
 
     async def detail(self, number: int) -> PoolDetail:
@@ -109,7 +113,7 @@ class PoolApi:
     async def _has_no_pools(self) -> bool:
         """The list panics when it is empty, but a panic with another cause looks the same."""
         await self.available_nodes()
-        return not (await self.detail(self._witness)).rows
+        return not (await self.detail(self._pool_with_members)).rows
 
     async def _entries(self, call: str, path: str, key: str, body: object = None) -> list[Raw]:
         method = "GET" if body is None else "POST"

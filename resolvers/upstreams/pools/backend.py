@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
-from resolvers.cache import Cache
+from resolvers.cache.loaders import Loaders
 from resolvers.core.errors import UpstreamError
 from resolvers.core.http import RestClient
 from resolvers.model.ids import make_id
 from resolvers.model.pool import AvailableNodeList, PoolDetail, PoolList
 from resolvers.model.source import SourceKind
+from resolvers.upstreams.adapter import Adapter, AdapterDependencies, Lists
 from resolvers.upstreams.pools.api import PoolApi
 from resolvers.upstreams.pools.journal import Journal
 from resolvers.upstreams.pools.settings import PoolSettings
@@ -18,17 +19,20 @@ from resolvers.upstreams.pools.settings import PoolSettings
 _DETAIL_PAUSES = (0.05, 0.15, 0.3, 0.5)
 
 
-class PoolBackend:
-    def __init__(self, cluster_id: str, settings: PoolSettings, cache: Cache) -> None:
-        kind = SourceKind.POOLS
-        self._cluster_id = cluster_id
+class PoolBackend(Adapter):
+    key, settings_type = "pools", PoolSettings
+    kind, id_kind = SourceKind.POOLS, "pool"
+
+    def __init__(self, settings: PoolSettings, dependencies: AdapterDependencies) -> None:
+        super().__init__(settings, dependencies)
+        cache = dependencies.cache
         self._client = RestClient(
-            kind, cluster_id, settings.url, max_reply_bytes=cache.max_reply_bytes
+            self.kind, self.scope, settings.url, max_reply_bytes=cache.max_reply_bytes
         )
         self.settings = settings
-        self.api = PoolApi(cluster_id, self._client)
-        self.journal = Journal(cluster_id, settings.url, cache)
-        self.source = cache.source(cluster_id, kind, upstream=settings.url)
+        self.api = PoolApi(self.scope, self._client)
+        self.journal = Journal(self.scope, settings.url, cache)
+        self.source = self.add_source(settings.url)
         self.pools = self.source.cached_call("pools", PoolList, self._fetch_pools)
         self.available = self.source.cached_call(
             "available", AvailableNodeList, self._fetch_available
@@ -36,8 +40,8 @@ class PoolBackend:
         # Keyed by the pool's number.
         self.detail = self.source.cached_call("detail", PoolDetail, self._fetch_detail)
 
-    async def probe(self) -> None:
-        await self.pools.get()
+    async def lists(self, loaders: Loaders) -> Lists:
+        return [(self.pools, [""]), (self.available, [""])]
 
     async def show_changes(self, numbers: Iterable[int]) -> None:
         """Makes every replica show these pools as they are now."""
@@ -56,7 +60,7 @@ class PoolBackend:
         return await self.api.available_nodes()
 
     async def _fetch_detail(self, number: str) -> PoolDetail:
-        pool_id = make_id("pool", self._cluster_id, number)
+        pool_id = make_id("pool", self.scope, number)
         detail = await self.api.detail(int(number))
         for pause in _DETAIL_PAUSES:
             # An update leaves the pool empty for a moment.

@@ -28,7 +28,7 @@ class Journal:
             for wait in (WRITE_TIMEOUT, None)
         )
 
-    async def unsettled(self) -> list[Change]:
+    async def unfinished(self) -> list[Change]:
         """Raises RedisUnavailable."""
         changes = _decode(await self._for_writes.get(self._key))
         return [change for change in changes if change.stage is not Stage.ENDED]
@@ -44,18 +44,18 @@ class Journal:
         await self._for_writes.put(self._key, msgspec.msgpack.encode([*others, change]))
 
     async def is_writing(self, pool_id: str) -> bool:
-        return any(c.pool_id == pool_id and _is_running(c) for c in await self._glance())
+        return any(c.pool_id == pool_id and _is_running(c) for c in await self._read_if_possible())
 
     async def masking(self, read: Callable[[], Awaitable[PoolList]]) -> PoolList:
         """Reads the list, and hides the half-done state of any write that overlapped the read."""
-        earlier = await self._glance()
+        earlier = await self._read_if_possible()
         pools = await read()
-        for change in await self._glance():
+        for change in await self._read_if_possible():
             if _is_running(change) or change not in earlier:
                 pools = change.mask(pools)
         return pools
 
-    async def _glance(self) -> tuple[Change, ...]:
+    async def _read_if_possible(self) -> tuple[Change, ...]:
         try:
             return _decode(await self._for_reads.get(self._key))
         except RedisUnavailable:  # then no write starts either

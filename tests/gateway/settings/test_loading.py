@@ -188,3 +188,9 @@ def test_a_wrong_token_entry_is_refused_without_showing_the_token(load, entry, e
     message = complaint(load, f"auth: {{tokens: [{{name: a, role: viewer, {entry}}}]}}")
     assert expected in message
     assert "s3cret" not in message
+
+
+@pytest.mark.parametrize("quote", ['"', "'", ""])
+def test_a_no_break_space_in_a_value_is_kept(load, quote):
+    settings = load(f"redis:\n  url: redis://h\n  password: {quote}one,\xa0two{quote}\n")
+    assert settings.redis.password.get_secret_value() == "one,\xa0two"

@@ -154,5 +154,5 @@ async def test_no_child_caller_or_operation_adds_a_series(tmp_path):
 async def test_the_manual_lists_every_metric_and_no_other():
     async with puppet_gateway() as gateway:
         served = re.findall(r"# TYPE (fleetgraph_\w+)", (await gateway.client.get("/metrics")).text)
-    listed = re.findall(r"^\| `(fleetgraph_\w+)`", (ROOT / "docs/operations.md").read_text(), re.M)
+    listed = re.findall(r"^\| `(fleetgraph_\w+)`", (ROOT / "docs/deployment.md").read_text(), re.M)
     assert set(listed) == {name for name in served if not name.endswith("_created")}

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from resolvers.cache import KeyRefused
+from resolvers.cache.loaders import Loaders
 from resolvers.core.errors import UpstreamError, UpstreamUnavailable
-from resolvers.runtime.loaders import Loaders
 from tests.support.caches import until
 
 DOWN = UpstreamError("it refused the connection", hint="start it")

@@ -6,9 +6,9 @@ import logging
 import pytest
 
 from resolvers.cache import RedisUnavailable
+from resolvers.cache.loaders import Loaders
 from resolvers.cache.settings import RedisSettings
 from resolvers.core.errors import UpstreamError
-from resolvers.runtime.loaders import Loaders
 from tests.support.caches import until
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gateway.demo.objects import allocated_from, node, pod, reservation
 from resolvers.core.duration import format_duration, parse_duration
+from resolvers.kubernetes.kinds import PODS, RESERVATIONS
 from resolvers.kubernetes.mirror.mirror import Mirror
 from resolvers.model.quantity import format_quantity, parse_quantity
 from resolvers.model.selector import Requirement, Selector, parse_selector
@@ -100,7 +101,7 @@ async def mirrored(history, *, publish_each):
 
 @seeded
 @given(events)
-def test_the_ledger_adds_up_and_is_never_negative(history):
+def test_the_accounting_adds_up_and_is_never_negative(history):
     snapshot = asyncio.run(mirrored(history, publish_each=False))
     for each in (*(one.capacity for one in snapshot.node_list), snapshot.capacity):
         sides = [
@@ -124,7 +125,7 @@ def test_the_ledger_adds_up_and_is_never_negative(history):
 
 @seeded
 @given(events)
-def test_after_any_events_the_ledger_equals_one_built_from_scratch(history):
+def test_after_any_events_the_accounting_equals_one_built_from_scratch(history):
     last = {
         (changed["kind"], changed["metadata"]["name"]): (changed, gone) for changed, gone in history
     }
@@ -133,9 +134,9 @@ def test_after_any_events_the_ledger_equals_one_built_from_scratch(history):
     afresh = asyncio.run(mirrored(left, publish_each=False))
     assert stepwise.node_list == afresh.node_list
     assert stepwise.capacity == afresh.capacity
-    assert stepwise.reservations == afresh.reservations
-    assert {each.id: each for each in stepwise.pods.values()} == {
-        each.id: each for each in afresh.pods.values()
+    assert stepwise[RESERVATIONS] == afresh[RESERVATIONS]
+    assert {each.id: each for each in stepwise[PODS].values()} == {
+        each.id: each for each in afresh[PODS].values()
     }
 
 

@@ -78,7 +78,9 @@ async def test_the_demo_schedules_and_expires_what_is_written():
 
         pool = {"pools": ["pool:prod/2"]}
         amd = {"cluster": "research", "tolerations": [{"key": "amd.com/gpu"}]}
-        example = re.search(r"```graphql(.*?)```", (ROOT / "docs/writes.md").read_text(), re.S)[1]
+        example = re.search(r"```graphql(.*?)```", (ROOT / "docs/mutations.md").read_text(), re.S)[
+            1
+        ]
         made = (await gateway.data(example))["capacityReserve"]["reservations"]
         assert len(made) == 2
         for call in (

@@ -1,42 +1,12 @@
 """What it would take to make room."""
 
-from contextlib import asynccontextmanager
+import pytest
 
-from gateway.demo.autoscaler.simulator import AutoscalerSimulator
-from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod, taint
-from tests.support.gateway import running_gateway
 from tests.support.saved_fleet import hami_node_annotations
+from tests.support.scale_up import machine, site
 
-SCALE_UP = """query($input: PlacementInput!) { placement(input: $input) { options { scaleUp {
-  nodeGroup { name } nodesToAdd nodesComing withinMaxSize hourlyPrice } } } }"""
 ZONE = "topology.kubernetes.io/zone"
-
-
-def machine(name, **options):
-    return node(name, provider_id=f"sim://{name}", **{"gpus": 8, **options})
-
-
-@asynccontextmanager
-async def site(folder, objects=(), **settings):
-    """Yields the cloud, and a function that starts a gateway and asks it."""
-    async with (
-        KubernetesSimulator(objects) as kubernetes,
-        AutoscalerSimulator(kubernetes) as provider,
-    ):
-        cluster = {
-            "name": "c",
-            "kubernetes": {"kubeconfig": str(kubernetes.write_kubeconfig(folder / "config"))},
-            "autoscaler": {"address": provider.address, **settings},
-        }
-
-        async def ask(**question):
-            async with running_gateway({"clusters": [cluster]}) as gateway:
-                data = await gateway.data(SCALE_UP, {"input": question})
-            options = data["placement"]["options"][0]["scaleUp"]
-            return [(each.pop("nodeGroup")["name"], *each.values()) for each in options]
-
-        yield provider, ask
 
 
 async def test_groups_at_size_zero_are_offered_cheapest_first_and_unpriced_last(tmp_path):
@@ -119,3 +89,24 @@ async def test_a_template_is_given_the_gpu_labels_and_sharing_of_its_live_nodes(
         provider.cloud.add_group("g", nodes=[live], template=machine("t", gpus=2))
         job = {"replicas": 12, "requests": {"gpuMemory": "40Gi"}, "nodes": {"gpuModels": ["A100"]}}
         assert await ask(**job) == [("g", 2, 0, True, None)]
+
+
+@pytest.mark.parametrize("is_template", [False, True], ids=["live node", "template"])
+async def test_a_new_node_lacks_the_taints_that_the_autoscaler_ignores(tmp_path, is_template):
+    keys = {
+        "startup": "startup-taint.cluster-autoscaler.kubernetes.io/cni",
+        "status": "status-taint.cluster-autoscaler.kubernetes.io/x",
+        "ignore": "ignore-taint.cluster-autoscaler.kubernetes.io/x",
+        "spot": "cloud.google.com/impending-node-termination",
+        "pressure": "node.kubernetes.io/disk-pressure",
+        "lasting": "node.kubernetes.io/gpu",
+    }
+    machines = {name: machine(name, taints=[taint(key)]) for name, key in keys.items()}
+    live = [node("cpu-only"), *(() if is_template else machines.values())]
+    async with site(tmp_path, live) as (provider, ask):
+        for name, each in machines.items():
+            provider.cloud.add_group(
+                name, **{"template": each} if is_template else {"nodes": [each]}
+            )
+        offered = {name: to_add for name, to_add, *_ in await ask(requests={"gpus": 8})}
+    assert offered == dict.fromkeys(keys.keys() - {"lasting"}, 1)

@@ -53,13 +53,7 @@ async def test_one_run_serves_all_who_share_document_variables_and_scope(monkeyp
             await join(admin, {"search": "b"}),
         )
         assert (first, filtered) == (["x"], ["b"])
-        assert (
-            sum(
-                task.get_coro().__qualname__ == "SharedSubscription._follow"
-                for task in asyncio.all_tasks()
-            )
-            == 3
-        )
+        assert sum(task.get_name() == "subscription" for task in asyncio.all_tasks()) == 3
         fleet.prod.put(gpu_node("d"))
         assert [names(await each.event()) for each, _ in sharing] == [["d"], ["d"]]
         fleet.lab.put(gpu_node("y"))

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from resolvers.core.errors import SettingsError
-from resolvers.kubernetes.client.kubeconfig import Server
-from resolvers.kubernetes.client.route import find_proxy
+from resolvers.core.proxy import find_proxy
 from tests.support.one_cluster import gateway_over
 
 V1 = "client.authentication.k8s.io/v1"
@@ -97,5 +96,5 @@ async def test_no_kubeconfig_and_no_pod(monkeypatch, tmp_path):
 def test_no_proxy_is_read_as_kubectl_reads_it(monkeypatch, host, no_proxy, direct):
     monkeypatch.setenv("https_proxy", "127.0.0.1:3128")
     monkeypatch.setenv("no_proxy", no_proxy)
-    proxy = find_proxy(Server(f"https://{host}"))
+    proxy = find_proxy(f"https://{host}")
     assert proxy == (None if direct else "http://127.0.0.1:3128")

@@ -9,6 +9,7 @@ from gateway.demo import simulated_upstreams
 from gateway.demo.faults import Frozen
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod
+from resolvers.kubernetes.kinds import KINDS, NODES, PODS
 from resolvers.kubernetes.mirror import checkpoint
 from resolvers.model.pod import Pod
 from tests.support.gateway import eventually, running_gateway
@@ -85,10 +86,7 @@ async def test_a_checkpoint_whose_history_has_expired_is_replaced(server, connec
 async def test_a_fleet_that_is_down_is_restored_record_for_record(redis, shared):
     def records(gateway):
         snapshots = {name: each.mirror.snapshot for name, each in gateway.fleet.clusters.items()}
-        return {
-            name: (s.nodes, {p.id: p for p in s.pods.values()}, s.reservations, s.managed_objects)
-            for name, s in snapshots.items()
-        }
+        return {name: [dict(s[kind]) for kind in KINDS] for name, s in snapshots.items()}
 
     async with simulated_upstreams() as upstreams:
         settings = upstreams.settings | shared | {"mirror": OFTEN}
@@ -106,14 +104,14 @@ async def test_a_fleet_that_is_down_is_restored_record_for_record(redis, shared)
 
 
 async def test_restored_pods_share_what_is_equal(server, connect, shared, save, monkeypatch):
-    monkeypatch.setattr("resolvers.kubernetes.mirror.mirror._PODS_A_SLICE", 3)
+    monkeypatch.setattr("resolvers.kubernetes.mirror.checkpoint._LARGE_SLICE", 3)
     server.delete("pods", "p")
     for number in range(20):
         server.put(pod(f"web-{number}", node="a", cpu=1, labels={"app": "web"}, owner="Job/web"))
     await save()
     await server.stop()
     async with connect(**shared) as gateway:
-        pods = list(gateway.fleet.clusters["test"].mirror.snapshot.pods.values())
+        pods = list(gateway.fleet.clusters["test"].mirror.snapshot[PODS].values())
     assert len(pods) == 20
     for field in ("amounts", "labels", "constraints", "owner", "namespace", "cluster_id"):
         assert len({id(getattr(each, field)) for each in pods}) == 1, field
@@ -129,9 +127,9 @@ async def test_a_checkpoint_keeps_its_age(server, connect, shared, save):
 async def test_replicas_take_turns(connect, redis, shared, monkeypatch):
     saves, real_save = [], checkpoint.Checkpoint._save
 
-    async def counted(self, capture):
+    async def counted(self):
         saves.append(self)
-        await real_save(self, capture)
+        await real_save(self)
 
     def turns_asked_for():
         return redis.info("commandstats").get("cmdstat_exists", {}).get("calls", 0)
@@ -216,6 +214,6 @@ async def test_another_release_is_served_but_not_resumed(
     server.fault = Frozen()
     async with connect(**shared, loaded=False) as gateway:
         await until_state_is(gateway, "STALE")
-        assert gateway.fleet.clusters["test"].mirror.nodes.version is None
+        assert gateway.fleet.clusters["test"].mirror.table(NODES).version is None
         server.fault = None
         await until_nodes_are(gateway, ["a", "b"])

@@ -5,12 +5,17 @@ import json
 from contextlib import asynccontextmanager
 
 import pytest
+from prometheus_client import REGISTRY
 
 from gateway.demo.faults import Frozen, Garbage, Html, Slow, Status
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod, reservation
+from resolvers.kubernetes.client.paging import PAGE_SIZE
+from resolvers.kubernetes.mirror.inventory import Inventory
+from tests.support.clock import ManualClock
 from tests.support.gateway import eventually
 from tests.support.one_cluster import (
+    is_in_state,
     kubernetes_source,
     node_names,
     until_nodes_are,
@@ -50,9 +55,8 @@ async def test_a_silent_connection_is_noticed_and_replaced(server, connect):
         await until_nodes_are(gateway, ["a", "b", "c"])
 
 
-async def test_expired_history_is_listed_again_without_an_alarm(server, connect, monkeypatch):
-    monkeypatch.setattr("resolvers.kubernetes.mirror.reflector._RELIST_GRACE", 60)
-    async with connect() as gateway, states_published(gateway) as states:
+async def test_expired_history_is_listed_again_without_an_alarm(server, connect):
+    async with connect(clock=ManualClock()) as gateway, states_published(gateway) as states:
         await until_watching(server)
         server.delete("nodes", "a")
         server.expire_watches()
@@ -61,13 +65,14 @@ async def test_expired_history_is_listed_again_without_an_alarm(server, connect,
     assert states == {"FRESH"}
 
 
-async def test_a_slow_list_after_expiry_is_stale(server, connect, monkeypatch):
-    monkeypatch.setattr("resolvers.kubernetes.mirror.reflector._RELIST_GRACE", 0.05)
-    async with connect() as gateway:
+async def test_a_slow_list_after_expiry_is_stale(server, connect):
+    async with connect(clock=(clock := ManualClock())) as gateway:
         await until_watching(server)
         server.fault = Frozen(only="list nodes")
         server.delete("nodes", "a")
         server.expire_watches()
+        await eventually(lambda: server.calls["list nodes"] == 2)
+        clock.advance(3)
         await until_state_is(gateway, "STALE")
         assert "being listed again" in (await kubernetes_source(gateway))["message"]
         server.fault = None
@@ -122,13 +127,16 @@ async def test_a_bad_answer_never_replaces_good_data(server, connect, fault, mes
 
 
 async def test_past_max_stale_a_cluster_is_unavailable_until_it_returns(server, connect):
-    async with connect(cache={"max_stale": 0.5}) as gateway:
+    async with connect(clock=(clock := ManualClock())) as gateway:
         await server.stop()
+        await eventually(clock.ticking(lambda: is_in_state(gateway, "STALE"), seconds=0.2))
+        clock.advance(601)
         await until_state_is(gateway, "UNAVAILABLE")
         response = await gateway.query(CAPACITY)
         assert response["data"] == {"clusters": [{"capacity": None}]}
         assert response["errors"][0]["extensions"]["code"] == "UPSTREAM_UNAVAILABLE"
         await server.start()
+        await eventually(clock.ticking(lambda: is_in_state(gateway, "FRESH")))
         await until_nodes_are(gateway, ["a", "b"])
 
 
@@ -140,7 +148,7 @@ async def test_a_source_is_not_fresh_until_its_backlog_is_read(server, connect, 
         for number in range(15):
             server.put(node(f"new-{number}"))
         # A line every 0.1 s, so the backlog outlasts the first watch.
-        server.thawed = lambda call: asyncio.sleep(0.1 if call == "watch nodes" else 0)
+        server.wait_while_frozen = lambda call: asyncio.sleep(0.1 if call == "watch nodes" else 0)
         await server.start()
         await until_state_is(gateway, "FRESH")
         assert len(await node_names(gateway)) == 17
@@ -157,14 +165,14 @@ async def test_a_rebuilt_cluster_is_listed_afresh(server, connect, later_changes
             await until_nodes_are(gateway, ["other"])
 
 
-async def test_a_list_whose_token_expires_starts_over(server, connect, monkeypatch):
-    monkeypatch.setattr("resolvers.kubernetes.mirror.reflector._PAGE_SIZE", "1")
+async def test_a_list_whose_token_expires_starts_over(server, connect):
+    others = [server.put(node(f"c-{n:03}"))["metadata"]["name"] for n in range(PAGE_SIZE)]
     server.fault = Slow(0.1, only="list nodes")
     async with connect(loaded=False) as gateway:
         await eventually(lambda: server.open_lists, interval=0.001)
         server.delete("nodes", "a")
         server.compact()
-        await until_nodes_are(gateway, ["b"])
+        await until_nodes_are(gateway, ["b", *others])
 
 
 async def test_nodes_are_served_without_the_right_to_read_pods(server, connect):
@@ -220,10 +228,40 @@ async def test_a_malformed_object_costs_only_itself(server, connect, malformed, 
     assert server.calls["list nodes"] == 1
 
 
-async def test_a_mirror_that_crashes_does_not_stay_fresh(server, connect, monkeypatch):
-    async with connect() as gateway:
-        monkeypatch.setattr(
-            "resolvers.kubernetes.mirror.inventory.Inventory.settle", lambda *_, **__: 1 / 0
-        )
-        server.put(pod("q", node="a"))
-        await until_state_is(gateway, "UNAVAILABLE")
+async def test_retries_back_off_to_a_ceiling(server, connect):
+    server.fault = Status(500, only="list nodes")
+    async with connect(clock=(clock := ManualClock())):
+        await eventually(clock.ticking(lambda: len(clock.sleeps) >= 8))
+    longest = [0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 8, 8]
+    assert all(
+        most / 2 <= slept <= most for most, slept in zip(longest, clock.sleeps, strict=False)
+    )
+
+
+async def test_a_throttled_list_waits_as_long_as_it_is_told(server, connect):
+    server.fault = Status(429, headers={"Retry-After": "17"}, only="list nodes", times=1)
+    async with connect(clock=(clock := ManualClock())) as gateway:
+        assert clock.sleeps == [17]
+        clock.advance(17)
+        await until_nodes_are(gateway, ["a", "b"])
+
+
+async def test_a_mirror_that_crashes_is_logged_counted_and_restarted(
+    server, connect, monkeypatch, caplog
+):
+    def crashes():
+        return REGISTRY.get_sample_value("fleetgraph_task_failures_total", {"task": "mirror"}) or 0
+
+    before = crashes()
+    async with connect(clock=(clock := ManualClock())) as gateway:
+        with monkeypatch.context() as broken:
+            broken.setattr(Inventory, "update_nodes", lambda *_: 1 / 0)
+            server.put(pod("q", node="a", gpus=1))
+            await until_state_is(gateway, "UNAVAILABLE")
+            await eventually(lambda: clock.sleeps == [0.5])
+        server.put(node("c"))
+        clock.advance(0.5)
+        await until_nodes_are(gateway, ["a", "b", "c"])
+        assert (await gateway.data(CAPACITY))["clusters"][0]["capacity"]["requested"] == {"gpu": 4}
+    assert crashes() == before + 1
+    assert "ZeroDivisionError" in caplog.text

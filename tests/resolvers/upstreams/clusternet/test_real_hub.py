@@ -1,4 +1,4 @@
-"""A real hub and a real child, with the permissions that docs/clusternet.md lists and no more."""
+"""A real hub and a real child, with the permissions that docs/kubernetes.md lists and no more."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ def account_token(server, name, manifest):
 
 
 def documented_child_role():
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/clusternet.md").read_text(), re.S)
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/kubernetes.md").read_text(), re.S)
     [manifest] = [block for block in blocks if "kind: ServiceAccount" in block]
     return manifest
 

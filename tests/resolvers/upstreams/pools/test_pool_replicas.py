@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from gateway.demo.faults import Frozen
+from resolvers.upstreams.pools.backend import PoolBackend
 from tests.support.gateway import eventually, gateway_process, running_gateway
 from tests.support.pools import (
     ADD,
@@ -149,7 +150,9 @@ async def slow_reader(site, **settings):
     pause = site.backend.pause("send_pools")
     async with running_gateway(site.settings(**settings), loaded=False) as gateway:
         await pause.reached.wait()
-        landing = asyncio.create_task(gateway.fleet.clusters["prod"].pools.probe())
+        landing = asyncio.create_task(
+            gateway.fleet.clusters["prod"].upstream(PoolBackend).source.probe()
+        )
 
         async def let_it_land():
             pause.resume.set()

@@ -2,11 +2,12 @@
 
 import msgspec
 
-from resolvers.core.errors import UpstreamError
+from resolvers.kubernetes.client.paging import list_pages
+from resolvers.kubernetes.client.protocol import Api
+from resolvers.kubernetes.client.replies import decode_reply
+from resolvers.kubernetes.kinds.pod import PODS, UNFINISHED
 from resolvers.kubernetes.kinds.wire import Wire
-from resolvers.kubernetes.mirror.reflector import Api
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _STATIC = "kubernetes.io/config.mirror"
 
 
@@ -36,16 +37,12 @@ class _Pod(Wire):
     metadata: _Metadata
 
 
-class _PodList(Wire):
-    items: list[_Pod] | None
-
-
 async def workloads_on(api: Api, node_name: str) -> list[str]:
     """Its unfinished pods as namespace/name, without DaemonSet and static ones."""
-    params = {"fieldSelector": f"spec.nodeName={node_name},{_UNFINISHED}"}
-    body = await api.request("GET", "/api/v1/pods", call="list pods", params=params)
-    try:
-        pods = [pod.metadata for pod in msgspec.json.decode(body, type=_PodList).items or ()]
-    except (ValueError, RecursionError):
-        raise UpstreamError("the answer is not a list of pods") from None
+    params = {"fieldSelector": f"spec.nodeName={node_name},{UNFINISHED}"}
+    pods = [
+        decode_reply(item, _Pod).metadata
+        async for page in list_pages(api, PODS.path("v1"), params, "list pods")
+        for item in page.items or ()
+    ]
     return sorted(f"{pod.namespace}/{pod.name}" for pod in pods if not pod.belongs_to_its_node)

@@ -1,4 +1,4 @@
-"""Where requests go: the server's URL, and the proxy on the way if there is one."""
+"""Chooses the proxy for a server, by the rules of Kubernetes clients."""
 
 import ipaddress
 from contextlib import suppress
@@ -7,30 +7,23 @@ from urllib.request import getproxies_environment
 import httpx
 
 from resolvers.core.errors import SettingsError
-from resolvers.kubernetes.client.kubeconfig import Server
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
 
-def server_url(server: Server) -> str:
-    """With a scheme and without a final slash. It may have a path, as Rancher's do."""
-    text = server.server.strip()
-    url = _parse(text if "://" in text else f"https://{text}", "server", ("https", "http"))
-    return str(url.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
-
-
-def find_proxy(server: Server) -> httpx.URL | None:
-    if server.proxy_url:
-        return _parse(server.proxy_url, "proxy-url", _PROXY_SCHEMES)
-    url, variables = httpx.URL(server.server), getproxies_environment()
+def find_proxy(server_url: str, proxy_url: str = "") -> httpx.URL | None:
+    """`proxy_url` is a kubeconfig's, which outranks the environment. Raises SettingsError."""
+    if proxy_url:
+        return parse_url(proxy_url, "proxy-url", _PROXY_SCHEMES)
+    url, variables = httpx.URL(server_url), getproxies_environment()
     proxy = variables.get(url.scheme)
     if not proxy or _is_exempt(url, variables.get("no", "")):
         return None
     name = f"{url.scheme.upper()}_PROXY"
-    return _parse(proxy if "://" in proxy else f"http://{proxy}", name, _PROXY_SCHEMES)
+    return parse_url(proxy if "://" in proxy else f"http://{proxy}", name, _PROXY_SCHEMES)
 
 
-def _parse(text: str, name: str, schemes: tuple[str, ...]) -> httpx.URL:
+def parse_url(text: str, name: str, schemes: tuple[str, ...]) -> httpx.URL:
     with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL(text)
         if url.scheme in schemes and url.host and 0 < (url.port or 1) < 65536:

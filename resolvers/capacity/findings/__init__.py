@@ -1,0 +1,1 @@
+"""Where upstreams disagree, and where capacity is paid for but unusable: a module a subject."""

@@ -1,0 +1,97 @@
+"""Findings about a node's GPUs."""
+
+from collections.abc import Iterable, Iterator
+
+from resolvers.capacity.gpu.schemes import scheme_of
+from resolvers.model.finding import Finding, FindingKind
+from resolvers.model.node import Node
+
+# With less than this beside them, cards cannot be put to work.
+_LEAST_BESIDE_CARDS = {"cpu": 1000, "memory": 2**30, "pods": 1}
+_RESOURCE_WORDS = {"cpu": "CPU is", "memory": "memory is", "pods": "pod slots are"}
+# Its kind, the cards affected, and its message.
+_Problem = tuple[FindingKind, float | None, str]
+
+
+def _cards(count: float) -> str:
+    return "1 card" if count == 1 else f"{round(count, 2):g} cards"
+
+
+def of_nodes(nodes: Iterable[Node]) -> Iterator[Finding]:
+    for node in nodes:
+        if node.gpu_layout or node.claims_devices:
+            for kind, gpus, message in _gpu_problems(node):
+                yield Finding.of(kind, node.cluster_id, node.id, message, gpus=gpus, node=node)
+
+
+def _gpu_problems(node: Node) -> Iterator[_Problem]:
+    if reason := _why_uncounted(node):
+        yield (
+            FindingKind.GPUS_NOT_COUNTED,
+            None,
+            f"GPUs on {node.name} are not counted: {reason}."
+            " Check its device plugin or driver, and do not rely on its GPU figures.",
+        )
+    if not node.usable:
+        yield from _unusable(node)
+    if node.ready and (failed := _failed_cards(node)):
+        yield (
+            FindingKind.GPUS_UNHEALTHY,
+            failed,
+            f"{node.name} has {_cards(failed)} that it does not offer. Look for Xid errors in its"
+            " kernel log and check its device plugin; reset or replace what has failed.",
+        )
+    yield from _stranded(node)
+
+
+def _why_uncounted(node: Node) -> str | None:
+    layout = node.gpu_layout
+    if layout and layout.problem:
+        return layout.problem
+    if layout is None or node.claims_devices:
+        return "its pods claim devices through dynamic resource allocation"
+    for each in (node.gpu and node.gpu.resources) or ():
+        if each.requested and not scheme_of(layout).counts(layout, each.name):
+            return f"its pods also take them as {each.name}"
+    return None
+
+
+def _unusable(node: Node) -> Iterator[_Problem]:
+    capacity = node.capacity
+    if node.ready:
+        cause, hint = "cordoned", "Uncordon it when its maintenance is over, or remove it."
+        busy = capacity.requested and capacity.requested.gpu
+        idle = round((capacity.allocatable.gpu or 0) - (busy or 0), 6)
+    else:
+        cause, hint = "not ready", "Check its kubelet and network, or replace it."
+        idle = capacity.total.gpu or (node.gpu_layout and node.gpu_layout.labelled_count) or 0
+    if idle > 0:
+        message = f"{node.name} is {cause}, which puts {_cards(idle)} out of use. {hint}"
+        yield FindingKind.GPUS_ON_UNUSABLE_NODE, idle, message
+
+
+def _failed_cards(node: Node) -> float:
+    layout = node.gpu_layout
+    if layout is None or layout.card_count is None:
+        return 0.0
+    scheme = scheme_of(layout)
+    failed = scheme.cards_advertised(layout, node.total) - scheme.cards_offered(
+        layout, node.allocatable
+    )
+    vanished = max(0, (layout.labelled_count or 0) - layout.card_count)
+    return round(max(0, failed) + vanished, 6)
+
+
+def _stranded(node: Node) -> Iterator[_Problem]:
+    free = node.capacity.free
+    if free is None or not free.gpu:
+        return
+    for name, least in _LEAST_BESIDE_CARDS.items():
+        if free.amounts.get(name, 0) < least:
+            yield (
+                FindingKind.GPUS_STRANDED,
+                free.gpu,
+                f"{node.name} has {_cards(free.gpu)} free, but its {_RESOURCE_WORDS[name]} used"
+                " up. Move pods that need no GPU elsewhere, or lower their requests.",
+            )
+            return

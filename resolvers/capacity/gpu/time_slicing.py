@@ -1,0 +1,54 @@
+"""Time slicing and MPS, which advertise each card several times."""
+
+from math import ceil
+
+from msgspec.structs import replace
+
+from resolvers.capacity.gpu.labels import GKE, replicas_of
+from resolvers.capacity.gpu.scheme import NodeFacts, Scheme, unused_cards
+from resolvers.capacity.gpu.units import cards_in
+from resolvers.model.gpu import NVIDIA_GPU, SHARED_GPU, GpuLayout, GpuSharing
+from resolvers.model.resources import Amounts
+
+_STRATEGIES = {
+    "time-slicing": GpuSharing.TIME_SLICING,
+    "time-sharing": GpuSharing.TIME_SLICING,
+    "mps": GpuSharing.MPS,
+}
+
+
+class TimeSlicing(Scheme):
+    name = "time slicing"
+    overrides = ("device plugin", "Koordinator")
+
+    def recognise(self, node: NodeFacts, base: GpuLayout) -> GpuLayout | None:
+        labels, capacity = node.labels, node.capacity
+        resource = SHARED_GPU if capacity.get(SHARED_GPU) else NVIDIA_GPU
+        advertised = capacity.get(resource, 0)
+        strategy = _STRATEGIES.get(labels.get(f"{GKE}gpu-sharing-strategy", "")) or _STRATEGIES.get(
+            labels.get("nvidia.com/gpu.sharing-strategy", "")
+        )
+        replicas = replicas_of(labels) or 1
+        # Less than twice the count is no sharing: the label misses a card, or a second model.
+        if replicas == 1 and base.labelled_count and advertised >= 2 * base.labelled_count:
+            replicas = ceil(advertised / base.labelled_count)
+        announced = strategy or resource == SHARED_GPU or (base.product or "").endswith("-SHARED")
+        if not advertised or (replicas == 1 and not announced):
+            return None
+        shared = replace(base, sharing=strategy or GpuSharing.TIME_SLICING)
+        if replicas == 1 and not base.labelled_count:
+            return replace(shared, problem="its cards are shared, and no label says how many times")
+        weights = {resource: 1 / replicas}
+        if resource == SHARED_GPU and capacity.get(NVIDIA_GPU):
+            weights[NVIDIA_GPU] = 1.0
+        return replace(
+            shared,
+            card_count=cards_in(capacity, weights),
+            weights=weights,
+            whole_resource=NVIDIA_GPU if weights.get(NVIDIA_GPU) == 1 else None,
+        )
+
+    def idle_cards(
+        self, layout: GpuLayout, offered: Amounts, requests: list[Amounts], sizes: list[float]
+    ) -> int:
+        return sum(unused_cards(layout, name, offered, requests) for name in layout.weights)

@@ -1,0 +1,28 @@
+"""Nodes that show signs of a GPU, and that no scheme claims."""
+
+from msgspec.structs import replace
+
+from resolvers.capacity.gpu.scheme import NodeFacts, Scheme
+from resolvers.model.gpu import WHOLE_CARD_RESOURCES, GpuLayout, is_gpu_resource
+
+
+class Unrecognised(Scheme):
+    name = ""
+
+    def recognise(self, node: NodeFacts, base: GpuLayout) -> GpuLayout | None:
+        labels, capacity = node.labels, node.capacity
+        if foreign := sorted(name for name in capacity if capacity[name] and is_gpu_resource(name)):
+            return replace(base, problem=f"it advertises them as {', '.join(foreign)}")
+        present = (
+            base.product
+            or base.labelled_count
+            or labels.get("nvidia.com/gpu.present") == "true"
+            or "nvidia"
+            in (labels.get("kubernetes.azure.com/accelerator"), labels.get("accelerator"))
+        )
+        if not present:
+            return None
+        has_stopped = any(name in capacity for name in WHOLE_CARD_RESOURCES)
+        if has_stopped and base.labelled_count:
+            return replace(base, card_count=0.0)
+        return replace(base, problem="its labels name a GPU, but it advertises no GPU resource")

@@ -1,0 +1,49 @@
+"""Something in the fleet that needs attention."""
+
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct
+
+from resolvers.model.ids import make_id
+from resolvers.model.managed_cluster import ManagedCluster
+from resolvers.model.node import Node
+from resolvers.model.node_group import NodeGroup
+from resolvers.model.pool import Pool
+from resolvers.model.reservation import Reservation
+
+
+class FindingKind(Enum):
+    GPUS_ON_UNUSABLE_NODE = "GPUS_ON_UNUSABLE_NODE"
+    GPUS_UNHEALTHY = "GPUS_UNHEALTHY"
+    GPUS_STRANDED = "GPUS_STRANDED"
+    GPUS_NOT_COUNTED = "GPUS_NOT_COUNTED"
+    POOL_MEMBER_MISSING = "POOL_MEMBER_MISSING"
+    NODE_IN_SEVERAL_POOLS = "NODE_IN_SEVERAL_POOLS"
+    INSTANCE_FAILED = "INSTANCE_FAILED"
+    INSTANCE_NOT_REGISTERED = "INSTANCE_NOT_REGISTERED"
+    RESERVATION_STUCK = "RESERVATION_STUCK"
+    RESERVATION_IDLE = "RESERVATION_IDLE"
+    HEARTBEAT_OVERDUE = "HEARTBEAT_OVERDUE"
+    MALFORMED_RECORD = "MALFORMED_RECORD"
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: FindingKind
+    message: str
+    # For a fleet-wide upstream, its name.
+    cluster_id: str
+    gpus: float | None = None
+    node: Node | None = None
+    pool: Pool | None = None
+    reservation: Reservation | None = None
+    node_group: NodeGroup | None = None
+    managed_cluster: ManagedCluster | None = None
+
+    @classmethod
+    def of(
+        cls, kind: FindingKind, scope: str, subject: str, message: str, **about: Any
+    ) -> "Finding":
+        finding_id = make_id("finding", scope, f"{kind.name}/{subject}")
+        return cls(id=finding_id, kind=kind, message=message, cluster_id=scope, **about)

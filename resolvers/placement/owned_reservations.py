@@ -1,0 +1,54 @@
+"""The room that pods find in the reservations that they own."""
+
+from resolvers.capacity.gpu.scheme import IDLE_CARDS, whole_number
+from resolvers.capacity.gpu.schemes import cards_requested
+from resolvers.model.node import Node
+from resolvers.model.reservation import AllocatePolicy, Reservation, ReservationPhase
+from resolvers.model.resources import Amounts
+from resolvers.placement.request import Demand
+
+
+def replicas_with_reservations(node: Node, demand: Demand, need: Amounts, room: Amounts) -> int:
+    """`room` is what the node has for anyone, and is used up."""
+    owned = [each for each in node.reservations or () if _owns(demand, each)]
+    drawn = sum(_draw(each, need, _holding(node, each), room) for each in owned)
+    return drawn + max(0, _count(need, room))
+
+
+def _owns(demand: Demand, reservation: Reservation) -> bool:
+    is_open = reservation.phase is ReservationPhase.AVAILABLE and not (
+        reservation.unschedulable or reservation.tainted
+    )
+    if not is_open or (reservation.allocate_once and not reservation.idle):
+        return False
+    labels = demand.labels or {}
+    return any(one.admits(demand.namespace, labels, demand.owner) for one in reservation.owners)
+
+
+def _count(need: Amounts, room: Amounts) -> int:
+    get = room.get
+    return min([get(name, 0) // amount for name, amount in need.items()])
+
+
+def _holding(node: Node, reservation: Reservation) -> Amounts:
+    """What its owners can still draw."""
+    kept = reservation.inner_reserve
+    held = {name: max(0, n - kept.get(name, 0)) for name, n in node.held[reservation.uid].items()}
+    if node.gpu_layout is None or node.gpu_layout.whole_resource not in held:
+        return held
+    return held | {IDLE_CARDS: whole_number(cards_requested(held, node.gpu_layout) or 0)}
+
+
+def _draw(reservation: Reservation, need: Amounts, held: Amounts, room: Amounts) -> int:
+    """Places the replicas that take something from this reservation, and updates `room`."""
+    if reservation.allocate_policy is AllocatePolicy.RESTRICTED:
+        reach = room | held
+    else:
+        reach = {name: room.get(name, 0) + held.get(name, 0) for name in need}
+    drawing = max(-(-held.get(name, 0) // amount) for name, amount in need.items())
+    count = max(0, min(_count(need, reach), drawing, 1 if reservation.allocate_once else drawing))
+    for name, amount in need.items() if count else ():
+        unused = held.get(name, 0) - count * amount
+        # Its first pod ends such a reservation, and what is left of it returns to the node.
+        room[name] = room.get(name, 0) + (unused if reservation.allocate_once else min(0, unused))
+    return count

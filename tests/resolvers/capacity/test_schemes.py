@@ -1,0 +1,41 @@
+"""A node is counted only if exactly one scheme claims it."""
+
+from msgspec.structs import replace
+
+from gateway.demo.objects import node
+from resolvers.capacity.gpu.scheme import Scheme
+from resolvers.capacity.gpu.schemes import SCHEMES
+from tests.support.saved_fleet import saved_fleet
+
+QUERY = """{ clusterNodes { items { capacity { free { gpu } } } }
+  findings { items { kind message } } }"""
+
+
+class Halves(Scheme):
+    name = "halves"
+
+    def recognise(self, node, base):
+        if units := node.capacity.get("example.com/half-gpu"):
+            return replace(base, card_count=units / 2, weights={"example.com/half-gpu": 0.5})
+        return None
+
+
+def with_halves(name, **shape):
+    made = node(name, **shape)
+    for part in ("capacity", "allocatable"):
+        made["status"][part]["example.com/half-gpu"] = "6"
+    return made
+
+
+async def test_a_new_scheme_counts_its_nodes_unless_another_claims_them_too(monkeypatch):
+    monkeypatch.setitem(SCHEMES, Halves.name, Halves())
+    async with saved_fleet(with_halves("a"), with_halves("b", gpus=2)) as gateway:
+        data = await gateway.data(QUERY)
+    assert [each["capacity"]["free"]["gpu"] for each in data["clusterNodes"]["items"]] == [3, None]
+    [finding] = data["findings"]["items"]
+    assert finding["kind"] == "GPUS_NOT_COUNTED"
+    assert "b are not counted: both device plugin and halves" in finding["message"]
+
+
+def test_a_scheme_overrides_only_schemes_that_exist():
+    assert {name for each in SCHEMES.values() for name in each.overrides} <= SCHEMES.keys()
