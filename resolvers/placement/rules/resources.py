@@ -50,30 +50,33 @@ class _Resources(Check):
         need, tests = self._needs.get((layout.scheme, layout.whole_resource)) or self._need(layout)
         headroom, held = node.headroom or {}, node.held
         count, by_card = UNLIMITED, 0
-        short: dict[str, Obstacle] = {}
+        short: list[Obstacle] = []
         # This runs for every node of a fleet, so it makes one pass and calls little.
         for name, amount, subject, weight, divisor in tests:
             left = node.idle_cards if name is IDLE_CARDS else headroom.get(name, 0)
             if left < amount:
-                count, lack = 0, (amount - left) * weight
-                is_held = held and name is not ABSENT_CARDS and _held(held, subject) >= lack
-                short[subject] = (_RESERVED if is_held else _INSUFFICIENT, subject, lack / divisor)
+                count, lack, reason = 0, (amount - left) * weight, _INSUFFICIENT
+                if held and name is not ABSENT_CARDS:
+                    reserved = 0
+                    for amounts in held.values():
+                        reserved += amounts.get(subject, 0)
+                    reason = _RESERVED if reserved >= lack else reason
+                if short and short[-1][1] == subject:  # Idle cards say more than their units.
+                    short.pop()
+                short.append((reason, subject, lack / divisor))
             elif left < count * amount:
                 count = left // amount
         if ONE_BY_CARD in need:
-            by_card = self._by_card(node, layout, short)
+            scheme, request = scheme_of(layout), self._demand.gpu
+            if not (by_card := scheme.replicas_by_card(node, request)):
+                subject, missing = scheme.shortage(node, request)
+                short = [each for each in short if each[1] != subject]
+                short.append((_INSUFFICIENT, subject, missing))
             count = min(count, by_card)
         if held and self._may_own:
             room = {**headroom, IDLE_CARDS: node.idle_cards, ONE_BY_CARD: by_card}
             count = replicas_with_reservations(node, self._demand, need, room)
-        return count or list(short.values())
-
-    def _by_card(self, node: Node, layout: GpuLayout, short: dict[str, Obstacle]) -> int:
-        scheme = scheme_of(layout)
-        if not (count := scheme.replicas_by_card(node, self._demand.gpu)):
-            subject, missing = scheme.shortage(node, self._demand.gpu)
-            short[subject] = (_INSUFFICIENT, subject, missing)
-        return count
+        return count or short
 
     def _need(self, layout: GpuLayout) -> _Need:
         gpu, whole = self._demand.gpu, layout.whole_resource
@@ -88,13 +91,6 @@ class _Resources(Check):
                 tests.append(_Test(name, amount, name, divisor=1000 if name == "cpu" else 1))
         need = self._needs[layout.scheme, whole] = _Need(amounts, list(map(tuple, tests)))
         return need
-
-
-def _held(held: dict[str, Amounts], resource: str) -> int:
-    total = 0
-    for amounts in held.values():
-        total += amounts.get(resource, 0)
-    return total
 
 
 RESOURCES = Rule(_Resources, ("containers.resources", "resources", "overhead"))
