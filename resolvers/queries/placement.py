@@ -61,7 +61,7 @@ class PlacementRequest:
 
 
 class Option(Placement):
-    """A placement that remembers which nodes were in request, for those that could be added."""
+    """A placement that remembers which nodes were in question, for those that could be added."""
 
     def __init__(
         self, cluster: Cluster, pods: PodSet, nodes: Sequence[Node], selection: NodeSelection

@@ -39,7 +39,8 @@ class CheckResult(NamedTuple):
 class Adapter(ABC):
     """One configured upstream. Making it may raise SettingsError, and calls nothing."""
 
-    # Its key in a cluster's settings or, if it is fleet-wide, at their top, for a list of blocks.
+    # Its key in a cluster's settings. A fleet-wide one's is a top-level key instead, which takes a
+    # list of blocks, and its settings need a `name`.
     key: ClassVar[str]
     settings_type: ClassVar[type[SettingsBlock]]
     fleet_wide: ClassVar[bool] = False
@@ -56,6 +57,7 @@ class Adapter(ABC):
         return settings is not None
 
     def add_source(self, address: str, concurrency: int = 8) -> FetchedSource:
+        """Give it a `cached_call` next: the first one is probed, and its state is the source's."""
         source = self._cache.source(
             self.scope,
             self.kind,
@@ -72,7 +74,7 @@ class Adapter(ABC):
 
     @abstractmethod
     async def lists(self, loaders: Loaders) -> Lists:
-        """The calls, with their keys, whose values name in `malformed` the records left out."""
+        """Its calls that return lists, with their keys. Each list's `malformed` gives findings."""
 
     @abstractmethod
     async def aclose(self) -> None: ...

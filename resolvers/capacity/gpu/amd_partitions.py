@@ -15,6 +15,7 @@ class AmdPartitions(Scheme):
     def recognise(self, node: NodeFacts, base: GpuLayout) -> GpuLayout | None:
         """`amd.com/gpu` then counts partitions, and how many a card has differs by model."""
         mode = next(filter(None, map(node.labels.get, _AMD_PARTITION_LABELS)), "spx")
-        if mode.lower().startswith("spx"):
+        has_cards = any(n and name.startswith("amd.com/") for name, n in node.capacity.items())
+        if mode.lower().startswith("spx") or not has_cards:
             return None
         return replace(base, memory_per_card=None, problem=f"its cards are partitioned as {mode}")
