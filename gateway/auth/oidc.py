@@ -5,11 +5,12 @@ from typing import Any
 
 import jwt
 
+from gateway.auth.claims import check_audience, read_caller
 from gateway.auth.issuer_keys import IssuerKeys
 from gateway.bounded import BoundedCache
 from gateway.settings.auth import OidcSettings
 from resolvers.core.caller import Caller
-from resolvers.core.errors import Forbidden, Unauthenticated
+from resolvers.core.errors import Unauthenticated
 
 # A signature costs as much to check as a small query does to run, so the result is kept briefly.
 _VERIFIED_TTL = 30.0
@@ -20,10 +21,9 @@ EXPIRED = "The token has expired."
 _REASONS: dict[type[Exception], str] = {
     jwt.ExpiredSignatureError: EXPIRED,
     jwt.ImmatureSignatureError: "The token is not valid yet.",
-    jwt.InvalidAudienceError: "The token is meant for another audience.",
     jwt.InvalidIssuerError: "The token comes from another issuer.",
     jwt.InvalidAlgorithmError: "The token's signing algorithm is not accepted.",
-    jwt.MissingRequiredClaimError: "The token needs the claims exp, iss and aud.",
+    jwt.MissingRequiredClaimError: "The token needs the claims exp and iss.",
 }
 
 
@@ -44,7 +44,8 @@ class OidcVerifier:
         expires_at = float(claims["exp"])
         if expires_at <= time.time():
             raise Unauthenticated(EXPIRED)
-        caller = self._caller(claims, expires_at)
+        check_audience(claims, self._settings)
+        caller = read_caller(claims, self._settings, expires_at)
         self._verified.put(digest, (caller, min(expires_at, time.time() + _VERIFIED_TTL)))
         return caller
 
@@ -69,23 +70,11 @@ class OidcVerifier:
             token,
             key,
             algorithms=self._settings.algorithms,
-            audience=self._settings.audience,
             issuer=self._keys.issuer,
             leeway=_CLOCK_SKEW,
-            options={"require": ["exp", "iss", "aud"]},
+            # The audience may be in another claim, so `check_audience` does that.
+            options={"require": ["exp", "iss"], "verify_aud": False},
         )
-
-    def _caller(self, claims: dict[str, Any], expires_at: float) -> Caller:
-        settings = self._settings
-        name = _claim(claims, settings.name_claim)
-        if not isinstance(name, str) or not name:
-            raise Unauthenticated(f"The token has no {settings.name_claim!r} claim.")
-        given = _claim(claims, settings.groups_claim)
-        groups = given if isinstance(given, list) else [given]
-        grants = tuple(entry.grant for entry in settings.grants if entry.group in groups)
-        if not grants:
-            raise Forbidden(f"No group in the token's {settings.groups_claim!r} claim has a role.")
-        return Caller(f"oidc:{name}", grants, expires_at)
 
 
 def _usable(key: dict[str, Any], algorithm: str) -> jwt.PyJWK | None:
@@ -94,13 +83,3 @@ def _usable(key: dict[str, Any], algorithm: str) -> jwt.PyJWK | None:
         return jwt.PyJWK(key, algorithm) if key.get("alg", algorithm) == algorithm else None
     except (jwt.PyJWTError, ValueError, TypeError):
         return None
-
-
-def _claim(claims: dict[str, Any], name: str) -> object:
-    """A claim by its name, which may be a URL, or by a path such as `realm_access.roles`."""
-    if name in claims:
-        return claims[name]
-    found: object = claims
-    for key in name.split("."):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found

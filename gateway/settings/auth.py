@@ -1,9 +1,9 @@
 """The `auth` block."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from resolvers.core.caller import Grant, Role
 from resolvers.core.settings import HttpUrl, LocalPath, SettingsBlock
@@ -14,6 +14,17 @@ _SHORTEST_TOKEN = 16
 Algorithm = Literal[
     "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
 ]
+
+
+def _check_claim(given: object) -> object:
+    keys = given if isinstance(given, list | tuple) else [given]
+    if not keys or not all(isinstance(key, str | int) for key in keys):
+        raise ValueError("should be a claim's name, or a list of keys such as [access, my.app]")
+    return given
+
+
+# A name or a dotted path; or the keys of a path, where one of them holds a dot.
+Claim = Annotated[str | tuple[str, ...], BeforeValidator(_check_claim)]
 
 
 class GrantSettings(SettingsBlock):
@@ -64,8 +75,11 @@ class OidcSettings(SettingsBlock):
     issuer: HttpUrl
     audience: str = Field(min_length=1)
     grants: tuple[GroupGrantSettings, ...] = Field(min_length=1)
-    groups_claim: str = "groups"
-    name_claim: str = "sub"
+    audience_claim: Literal["aud", "client_id"] = "aud"
+    groups_claim: Claim = "groups"
+    # Without one, a claim that is text is one group, since a group's name may hold either.
+    groups_separator: Literal["space", "comma"] | None = None
+    name_claim: Claim = "sub"
     algorithms: tuple[Algorithm, ...] = Field(("RS256", "ES256"), min_length=1)
     cacert: LocalPath | None = None
 

@@ -79,6 +79,54 @@ async def test_a_token_with_any_wrong_part_is_refused_with_the_reason(issuer, ga
         assert reason in response.json()["errors"][0]["message"]
 
 
+KEYCLOAK = {"groups": None, "resource_access": {"my.app": {"roles": ["sre"]}}}
+COGNITO = {"aud": None, "client_id": "fleetgraph"}
+BY_CLIENT_ID = {"audience_claim": "client_id"}
+OVERAGE = {"groups": None, "_claim_names": {"groups": "src1"}, "roles": ["sre"]}
+SPACES = {"groups_separator": "space"}
+
+
+@pytest.mark.parametrize(
+    ("claims", "settings", "expected", "reason"),
+    [
+        (
+            KEYCLOAK,
+            {"groups_claim": "resource_access.my.app.roles"},
+            403,
+            "groups_claim to [resource_access, my.app, roles]",
+        ),
+        (KEYCLOAK, {"groups_claim": ["resource_access", "my.app", "roles"]}, 200, "admin@*"),
+        (KEYCLOAK, {}, 403, "has no 'groups' claim"),
+        ({"a.b": {"c": "x"}}, {"name_claim": "a.b.c"}, 401, "name_claim to [a.b, c]"),
+        ({"a.b": {"c": "x"}}, {"name_claim": ["a.b", "c"]}, 200, "oidc:x"),
+        (OVERAGE, {}, 403, "'_claim_names' in place of its 'groups' claim"),
+        (OVERAGE, {"groups_claim": "roles"}, 200, "admin@*"),
+        ({"groups": None, "hasgroups": True}, {}, 403, "'hasgroups' in place of"),
+        (COGNITO, {}, 401, "set auth.oidc.audience_claim to client_id"),
+        (COGNITO, BY_CLIENT_ID, 200, "admin@*"),
+        (COGNITO | {"client_id": "fleetgraph-2"}, BY_CLIENT_ID, 401, "another audience"),
+        (COGNITO | {"aud": "billing"}, BY_CLIENT_ID, 401, "another audience"),
+        (COGNITO | {"aud": "billing"}, {}, 401, "another audience"),
+        ({}, BY_CLIENT_ID, 401, "no 'client_id' claim"),
+        ({"aud": ["billing", "fleetgraph"]}, {}, 200, "admin@*"),
+        ({"aud": []}, {}, 401, "another audience"),
+        ({"aud": {"fleetgraph": 1}}, {}, 401, "another audience"),
+        ({"groups": "dev sre"}, {}, 403, "groups_separator to space"),
+        ({"groups": "dev  sre"}, SPACES, 200, "admin@*"),
+        ({"groups": ["not sre"]}, SPACES, 403, "No group"),
+        ({"groups": "dev,sre"}, SPACES, 403, "groups_separator to comma"),
+        ({"groups": "dev, sre"}, {"groups_separator": "comma"}, 200, "admin@*"),
+    ],
+)
+async def test_other_shapes_of_token_need_a_setting_which_the_refusal_names(
+    issuer, claims, settings, expected, reason
+):
+    async with puppet_gateway(auth={"oidc": issuer.settings(**settings)}) as gateway:
+        response = await gateway.post("{ me }", token=issuer.token(**claims))
+    assert response.status_code == expected
+    assert reason in response.text
+
+
 async def test_a_token_with_no_key_id_is_tried_on_every_usable_key(issuer, gateway):
     first = issuer.keys
     issuer.rotate("second")
