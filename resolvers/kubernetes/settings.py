@@ -29,5 +29,7 @@ class MirrorSettings(SettingsBlock):
     # stays under the 60 s at which a Clusternet hub cuts them.
     watch_timeout: Seconds = Field(default=20.0, ge=1)
     list_timeout: Seconds = Field(default=20.0, gt=0)
+    # The longest time from the start of one list to that of the next. 0 lists only when needed.
+    relist_interval: Seconds = Field(default=1800.0, ge=0)
     # 0 neither saves nor restores.
     checkpoint_interval: Seconds = Field(default=60.0, ge=0)

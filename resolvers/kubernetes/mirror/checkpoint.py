@@ -37,13 +37,17 @@ class _Saved(msgspec.Struct):
     absent: bool
     malformed: dict[str, str]
     slices: list[bytes]
+    # When the last list began. Earlier releases do not say, so theirs are listed again.
+    listed_at: float | None = None
 
 
 class Checkpoint:
     def __init__(self, table: Table[Any], server: str, shared: Cache, interval: float) -> None:
         self._table, self._interval = table, interval
         server_digest = hashlib.sha256(server.encode()).hexdigest()[:16]
-        place = f"{table.cluster_id}:{server_digest}:{table.kind.plural}"
+        # Kinds of different groups may have the same plural.
+        parts = (table.cluster_id, server_digest, table.kind.group, table.kind.plural)
+        place = ":".join(filter(None, parts))
         self._key = f"v{_FORMAT}:{_shape_digest(table.kind.record_type)}:{place}"
         ttl, bound = max(shared.settings.max_stale, 2 * interval), _MAX_ENTRIES
         self._reads = shared.store("checkpoint", ttl=ttl, max_entries=bound, timeout=_READ_SECONDS)
@@ -67,9 +71,8 @@ class Checkpoint:
             log.warning("ignored the checkpoint of %s: %s", self._name, error)
             return
         # Another release may read the same objects differently: serve its records, and list.
-        await table.restore(
-            listing, saved.version if saved.release == _release() else None, saved.absent
-        )
+        version = saved.version if saved.release == _release() else None
+        await table.restore(listing, version, saved.absent, saved.listed_at)
         log.info("restored %d %s from a checkpoint", len(listing.records), self._name)
 
     async def keep_saving(self) -> None:
@@ -96,6 +99,7 @@ class Checkpoint:
             return
         malformed = dict(table.malformed)
         saved = _Saved(_release(), table.version, table.observed_at, table.absent, malformed, [])
+        saved.listed_at = table.listed_at
         for batch in in_batches(records, _LARGE_SLICE if table.kind.large else _SLICE):
             saved.slices.append(pack(batch))
             await asyncio.sleep(0)

@@ -1,30 +1,23 @@
 """Keeps one table current: lists, then watches, and recovers from whatever happens to either."""
 
 import asyncio
-import logging
 import random
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from resolvers.core.batches import in_batches
 from resolvers.core.errors import UpstreamError
 from resolvers.core.tasks import report_failure
 from resolvers.kubernetes.client.discovery import served_versions
-from resolvers.kubernetes.client.paging import PAGE_SIZE, get_page, pages
 from resolvers.kubernetes.client.protocol import Api
-from resolvers.kubernetes.client.replies import Bookmark, Event, Page, Status, decode_reply
+from resolvers.kubernetes.client.replies import Bookmark, Event, Status, decode_reply
+from resolvers.kubernetes.mirror.lister import LONGEST_RETRY_AFTER, OBJECTS_A_TURN, Lister
+from resolvers.kubernetes.mirror.relist import Relist
 from resolvers.kubernetes.mirror.table import Listing, Table, is_newer, unreadable_versions
 from resolvers.kubernetes.settings import MirrorSettings
 
-log = logging.getLogger("fleetgraph.kubernetes")
-
-# Decoding so many pods takes about 5 ms, after which other tasks get a turn.
-_OBJECTS_A_TURN = 125
-_PROGRESS_SECONDS = 2
 # The ceiling is low, so that a cluster is FRESH again soon after it comes back.
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 8.0
-_LONGEST_RETRY_AFTER = 30.0
 # A watch that ends sooner, with nothing said, has not really been served.
 _SHORTEST_WATCH = 0.5
 # One that lasted this long was healthy, however it ended.
@@ -44,9 +37,16 @@ class Reflector:
         self._verify_version = table.version is not None
         # After a failure, the server's version when it answered again.
         self._catch_up_to: str | None = None
-        self._page_size: int | None = PAGE_SIZE
+        self._lister = Lister(api, table, settings.list_timeout)
+        self._relist = Relist(self._lister, table, settings.relist_interval)
 
     async def run(self) -> None:
+        try:
+            await self._follow()
+        finally:
+            await self._relist.cancel()
+
+    async def _follow(self) -> None:
         while True:
             try:
                 await self._step()
@@ -63,7 +63,11 @@ class Reflector:
         try:
             if self._verify_version:
                 await self._check_version()
-            await (self._list_again() if self._table.version is None else self._watch())
+            if self._table.version is None:
+                await self._relist.cancel()
+                await self._list_again()
+            else:
+                await self._relist.beside(self._watch)
         except UpstreamError as error:
             # A 404 may as well come from a proxy. And authorisation comes before routing, so a role
             # that does not name a CRD is refused even where there is none. Discovery tells.
@@ -82,8 +86,10 @@ class Reflector:
             self._verify_version = True
         self._catch_up_to = None
         table.fail(error)
+        if not self._relist.under_way:
+            await self._relist.cancel()
         backoff = min(_FIRST_BACKOFF * 2 ** min(self._failures, 10), _LONGEST_BACKOFF)
-        asked = min(error.retry_after or 0, _LONGEST_RETRY_AFTER)
+        asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
         self._failures += 1
         await self._clock.sleep(max(asked, backoff * random.uniform(0.5, 1)))
 
@@ -92,6 +98,7 @@ class Reflector:
         table, kind = self._table, self._kind
         served = await self._served_versions(error)
         if not served and kind.optional:
+            await self._relist.cancel()
             await table.replace(Listing(table), None)
             table.absent, self._verify_version, self._failures = True, False, 0
             return table.confirm()
@@ -115,15 +122,13 @@ class Reflector:
                 return []
             raise error from None
 
-    async def _page(self, verb: str, params: Mapping[str, str]) -> Page:
-        call, timeout = f"{verb} {self._kind.plural}", self._settings.list_timeout
-        return await get_page(self._api, self._table.path, params, call=call, timeout=timeout)
-
     async def _check_version(self) -> None:
         """A restored or rebuilt cluster has another history, in which our version means nothing."""
         table = self._table
+        if self._relist.overdue and not self._relist.under_way:
+            table.version = None  # It is STALE already, and too old to be vouched for by a watch.
         if table.version is not None:
-            page = await self._page("probe", {**self._kind.params, "limit": "1"})
+            page = await self._lister.page("probe", {**self._kind.params, "limit": "1"})
             latest = page.metadata.resource_version
             self._catch_up_to = latest if latest.isdecimal() else None
             ahead = is_newer(table.version, latest)
@@ -143,38 +148,10 @@ class Reflector:
             grace.cancel()
 
     async def _list(self) -> None:
-        listing, version = Listing(self._table), None
-        reported_at = self._clock.monotonic()
-        async for page in pages(self._next_page, self._kind.params, self._page_size):
-            version = page.metadata.resource_version
-            for batch in in_batches(page.items or (), _OBJECTS_A_TURN):
-                listing.add(batch)
-                await asyncio.sleep(0)
-            if page.metadata.more and self._clock.monotonic() - reported_at > _PROGRESS_SECONDS:
-                reported_at = self._clock.monotonic()
-                self._report(listing, "so far")
+        listing, version = await self._lister.read()
         await self._table.replace(listing, version)
-        self._table.absent, self._page_size = False, PAGE_SIZE
+        self._table.absent = False
         self._table.confirm(listing.started_at)
-        if self._clock.time() - listing.started_at > _PROGRESS_SECONDS:
-            self._report(listing, "in all")
-
-    async def _next_page(self, params: Mapping[str, str]) -> Page:
-        """Waits out throttling in place, so that the pages already read are not read again."""
-        for _ in range(10):
-            try:
-                return await self._page("list", params)
-            except UpstreamError as error:
-                if "continue" in params and error.status == 410 and self._failures > 1:
-                    self._page_size = None  # Paging keeps outlasting its token.
-                if "continue" not in params or error.status != 429:
-                    raise
-                await self._clock.sleep(min(error.retry_after or 1, _LONGEST_RETRY_AFTER))
-        return await self._page("list", params)
-
-    def _report(self, listing: Listing[Any], extent: str) -> None:
-        count, cluster = len(listing.records), self._table.cluster_id
-        log.info("listed %d %s of %s %s", count, self._kind.plural, cluster, extent)
 
     async def _watch(self) -> None:
         # After a failure, a 200 proves little: the server may hang, or be about to say 410, or
@@ -242,7 +219,7 @@ class Reflector:
             else:
                 self._table.apply(event.object, deleted=event.type == "DELETED")
                 changed = True
-            if count % _OBJECTS_A_TURN == 0:
+            if count % OBJECTS_A_TURN == 0:
                 await asyncio.sleep(0)
         # A busy stream always has more buffered, and would never let another task run.
         await asyncio.sleep(0)

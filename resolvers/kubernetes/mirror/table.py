@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Generic, NamedTuple
 
 import msgspec
@@ -11,7 +11,7 @@ from resolvers.core.batches import in_batches
 from resolvers.core.clock import Clock
 from resolvers.core.errors import UpstreamError
 from resolvers.kubernetes.kinds.kind import Kind, Record
-from resolvers.kubernetes.kinds.wire import Metadata, Wire
+from resolvers.kubernetes.mirror.decoding import Decoded, Decoder
 from resolvers.kubernetes.mirror.store import Store
 from resolvers.model.source import SourceState
 
@@ -21,27 +21,7 @@ log = logging.getLogger("fleetgraph.kubernetes")
 _RECORDS_A_TURN = 2000
 # Long enough for any event about an object that we deleted to have arrived.
 _TOMBSTONE_SECONDS = 300
-_UNNAMED = "(no name)"
 _RESTORED = UpstreamError("restored from a checkpoint, and not yet brought up to date")
-
-
-class _Identity(Wire):
-    name: str
-    namespace: str = ""
-    resource_version: str = ""
-
-
-class _Identified(Wire):
-    """The least that tells which object an unreadable one is."""
-
-    metadata: _Identity
-
-
-class Decoded(NamedTuple, Generic[Record]):
-    key: str
-    record: Record | None
-    metadata: Metadata | None
-    problem: str | None = None
 
 
 class TableDependencies(NamedTuple):
@@ -65,7 +45,8 @@ class Listing(Generic[Record]):
         self.malformed: dict[str, str] = {}
 
     def add(self, objects: Iterable[bytes | msgspec.Raw]) -> None:
-        for key, record, _metadata, problem in map(self._table.decode, objects):
+        for data in objects:
+            key, record, _metadata, problem = self._table.decode(data, self.started_at)
             if problem:
                 self.malformed[key] = problem
                 self.records.pop(key, None)
@@ -86,6 +67,10 @@ class Table(Generic[Record]):
         self.version: str | None = None
         # When the records were last known to be current, in Unix time.
         self.observed_at: float | None = None
+        # When the last whole list began, in Unix time. It may have been another replica's.
+        self.listed_at: float | None = None
+        # While a list runs beside the watch: the keys that events and writes have changed.
+        self.changed_keys: set[str] | None = None
         self.error: UpstreamError | None = None
         # Its CRD is not installed, so it is known to be empty.
         self.absent = False
@@ -94,7 +79,9 @@ class Table(Generic[Record]):
         self.malformed: dict[str, str] = {}
         # Our own writes that the watch has not delivered yet: key -> (version, when).
         self._written: dict[str, tuple[str, float]] = {}
+        # Our own deletions: uid -> when.
         self._deleted_uids: dict[str, float] = {}
+        self._decoder = Decoder(kind, self.cluster_id)
 
     @property
     def path(self) -> str:
@@ -127,9 +114,13 @@ class Table(Generic[Record]):
         self.observed_at, self.error = at or self.clock.time(), None
         self._on_change()
 
-    async def restore(self, listing: Listing[Record], version: str | None, absent: bool) -> None:
+    async def restore(
+        self, listing: Listing[Record], version: str | None, absent: bool, listed_at: float | None
+    ) -> None:
         """From a checkpoint, which is STALE until the API server has been heard from."""
         await self.replace(listing, version)
+        # The clock of the replica that saved it may be ahead.
+        self.listed_at = listed_at and min(listed_at, self.clock.time())
         self.absent, self.observed_at, self.error = absent, listing.started_at, _RESTORED
         self._on_change()
 
@@ -167,28 +158,12 @@ class Table(Generic[Record]):
         self.error = error
         self._on_change()
 
-    def decode(self, data: bytes | msgspec.Raw) -> Decoded[Record]:
-        try:
-            version = self.kind.versions[self.api_version]
-            wire = version.decode(data)
-            key = self.kind.key(self.cluster_id, wire.metadata.namespace, wire.metadata.name)
-            record = version.read(self.cluster_id, key, wire)
-        except (ValueError, OverflowError) as error:
-            return self._unreadable(data, str(error))
-        except Exception:  # A bug of ours costs one object, and not the list.
-            log.exception("could not decode a %s of %s", self.kind.name, self.cluster_id)
-            return self._unreadable(data, "an internal error; see the gateway's log")
-        deleted = wire.metadata.uid in self._deleted_uids
-        return Decoded(key, None if deleted else record, wire.metadata)
-
-    def _unreadable(self, data: bytes | msgspec.Raw, problem: str) -> Decoded[Record]:
-        try:
-            identity = msgspec.json.decode(data, type=_Identified).metadata
-        except (ValueError, RecursionError):
-            return Decoded(_UNNAMED, None, None, problem)
-        metadata = Metadata(**msgspec.structs.asdict(identity))
-        key = self.kind.key(self.cluster_id, identity.namespace, identity.name)
-        return Decoded(key, None, metadata, problem)
+    def decode(self, data: bytes | msgspec.Raw, read_at: float = 0) -> Decoded[Record]:
+        """An object that we have deleted has no record, unless it was read after that."""
+        decoded = self._decoder.decode(data, self.api_version)
+        if decoded.metadata and self._deleted_uids.get(decoded.metadata.uid, -1) >= read_at:
+            return decoded._replace(record=None)
+        return decoded
 
     def contradicts(self, data: bytes | msgspec.Raw) -> bool:
         """Whether this object is as old as our version, and yet not what we hold."""
@@ -207,18 +182,42 @@ class Table(Generic[Record]):
             self._put(key, None if deleted else record, None if deleted else problem)
             self._on_change()
 
-    async def replace(self, listing: Listing[Record], version: str | None) -> None:
-        """What the list lacks is removed: that is how a missed deletion gets noticed."""
+    async def differences(self, listing: Listing[Record]) -> set[str]:
+        """The keys whose records are not the list's. The table may change meanwhile."""
+        keys, listed, held = set[str](), listing.records.get, self.store.get
+        for batch in in_batches([*self.store, *listing.records], _RECORDS_A_TURN):
+            keys.update(key for key in batch if listed(key) is not held(key))
+            await asyncio.sleep(0)
+        return keys
+
+    async def replace(
+        self,
+        listing: Listing[Record],
+        version: str | None,
+        *,
+        only: Collection[str] | None = None,
+        keep: Collection[str] = (),
+    ) -> None:
+        """What the list lacks is removed: that is how a missed deletion gets noticed.
+
+        With `only`, other keys are known to agree. Those in `keep` are newer than the list.
+        """
         async with self._replacing:
-            self._written = {k: w for k, w in self._written.items() if w[1] >= listing.started_at}
-            self.version = version
-            for keys in (list(self.store), list(listing.records)):
-                for batch in in_batches(keys, _RECORDS_A_TURN):
-                    self._adopt(listing.records, batch)
-                    await asyncio.sleep(0)
-            for key in listing.malformed.keys() - self.malformed.keys():
-                self._log_malformed(key, listing.malformed[key])
-            self.malformed = listing.malformed
+            # The list has the last word on our earlier writes, which a restore may have undone.
+            began = listing.started_at
+            self._written = {k: w for k, w in self._written.items() if w[1] >= began}
+            self._deleted_uids = {uid: at for uid, at in self._deleted_uids.items() if at >= began}
+            self.version, self.listed_at = version, began
+            keys = [*self.store, *listing.records] if only is None else list(only)
+            for batch in in_batches(keys, _RECORDS_A_TURN):
+                self._adopt(listing.records, [key for key in batch if key not in keep])
+                await asyncio.sleep(0)
+            before, listed = self.malformed, listing.malformed
+            self.malformed = {key: why for key, why in listed.items() if key not in keep}
+            self.malformed |= {key: why for key, why in before.items() if key in keep}
+            self._decoder.log_malformed(
+                {k: v for k, v in self.malformed.items() if k not in before}
+            )
 
     def _adopt(self, records: dict[str, Record], keys: list[str]) -> None:
         for key in keys:
@@ -239,9 +238,13 @@ class Table(Generic[Record]):
             self._put(key, record, problem)
 
     def show_deleted(self, key: str, uid: str) -> None:
-        now = self.clock.monotonic()
-        self._deleted_uids = {each: end for each, end in self._deleted_uids.items() if end > now}
-        self._deleted_uids[uid] = now + _TOMBSTONE_SECONDS
+        now = self.clock.time()
+        if self.changed_keys is None:  # A list that is under way may still hold any of them.
+            oldest = now - _TOMBSTONE_SECONDS
+            self._deleted_uids = {
+                each: at for each, at in self._deleted_uids.items() if at > oldest
+            }
+        self._deleted_uids[uid] = now
         if getattr(self.store.get(key), "uid", uid) == uid:
             self._put(key, None, None)
 
@@ -252,14 +255,13 @@ class Table(Generic[Record]):
 
     def _put(self, key: str, record: Record | None, problem: str | None) -> None:
         self.store.put(key, record)
+        if self.changed_keys is not None:
+            self.changed_keys.add(key)
         if problem is None:
             self.malformed.pop(key, None)
         elif self.malformed.get(key) != problem:
             self.malformed[key] = problem
-            self._log_malformed(key, problem)
-
-    def _log_malformed(self, key: str, problem: str) -> None:
-        log.warning("left out %s %r of %s: %s", self.kind.name, key, self.cluster_id, problem)
+            self._decoder.log_malformed({key: problem})
 
 
 def is_newer(version: str, other: str | None) -> bool:

@@ -9,7 +9,7 @@ server:
   shutdown_timeout: 1m
 redis: {url: "rediss://redis:6379/1", password: "${SECRET}", cacert: ca.pem, prefix: staging}
 cache: {ttl: 500ms, max_stale: 1h30m, timeout: 2}
-mirror: {watch_timeout: 30s, list_timeout: 1m, checkpoint_interval: 0}
+mirror: {watch_timeout: 30s, list_timeout: 1m, checkpoint_interval: 0, relist_interval: 900}
 limits:
   body_bytes: 2000000
   document_length: 200000
@@ -43,7 +43,9 @@ auth:
   oidc:
     issuer: https://login.example.com
     audience: fleetgraph
+    audience_claim: client_id
     groups_claim: roles
+    groups_separator: space
     name_claim: email
     algorithms: [ES384]
     cacert: ca.pem
