@@ -15,6 +15,8 @@ from resolvers.core.errors import SettingsError
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?")
 _CORE_TAGS = "tag:yaml.org,2002:"
 _DEEPEST = 20
+# Aliases of aliases multiply. A thousand clusters have about 30,000 values.
+_MOST_VALUES = 200_000
 
 
 class _Loader(yaml.SafeLoader):
@@ -79,10 +81,14 @@ class _Reader:
         self._name = name
         self._environment = environment
         self.places: dict[KeyPath, str] = {}
+        self._count = 0
 
     def value(self, node: yaml.Node, path: KeyPath) -> object:
         if len(path) > _DEEPEST:
             raise self._error(node, path[:1], "is nested too deeply, or refers to itself")
+        self._count += 1
+        if self._count > _MOST_VALUES:
+            raise self._error(node, path[:1], f"has over {_MOST_VALUES} values, counting aliases")
         if not node.tag.startswith(_CORE_TAGS):
             raise self._error(node, path, "begins with '!'; put the value in quotes")
         if isinstance(node, yaml.MappingNode):

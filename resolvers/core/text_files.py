@@ -14,5 +14,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
+        if error.reason in ("unexpected end of data", "truncated data"):
+            raise SettingsError(f"{path}: ends within a character; it seems cut short") from None
         line = data.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{path}, line {line}: not UTF-8 or UTF-16; save it as UTF-8") from None

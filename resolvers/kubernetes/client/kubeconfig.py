@@ -98,8 +98,9 @@ def find_access(settings: KubernetesSettings) -> Access:
         return _in_cluster()
     if settings.kubeconfig:
         return _Kubeconfig([settings.kubeconfig]).access(settings.context)
-    listed = [Path(p).expanduser() for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
-    paths = listed or [Path(os.path.expanduser("~/.kube/config"))]
+    listed = [path for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
+    # Path.expanduser would raise for a user who has no home.
+    paths = [Path(os.path.expanduser(path)) for path in listed or ["~/.kube/config"]]
     if found := [path for path in paths if os.path.exists(path)]:
         return _Kubeconfig(found).access(settings.context)
     if "KUBERNETES_SERVICE_HOST" in os.environ and settings.context is None:
@@ -165,7 +166,7 @@ class _Kubeconfig:
 
 
 def _read(path: Path) -> _File:
-    documents = read_documents(path)
+    documents = read_documents(path).values
     content = _without_nulls(msgspec.json.decode(documents[0])) if documents else {}
     return _convert(content, _File, f"{path} is not a kubeconfig")
 

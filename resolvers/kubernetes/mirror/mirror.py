@@ -84,7 +84,7 @@ class Mirror:
     async def load(self, saved: SavedObjects) -> None:
         try:
             for table in self.tables:
-                await table.load(saved.by_kind.get(table.kind.name), saved.saved_at.timestamp())
+                await table.load(saved.of(table.kind), saved.saved_at.timestamp())
             await self.publish()
         except Exception:
             await self._discard()

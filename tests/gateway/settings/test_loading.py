@@ -194,3 +194,10 @@ def test_a_wrong_token_entry_is_refused_without_showing_the_token(load, entry, e
 def test_a_no_break_space_in_a_value_is_kept(load, quote):
     settings = load(f"redis:\n  url: redis://h\n  password: {quote}one,\xa0two{quote}\n")
     assert settings.redis.password.get_secret_value() == "one,\xa0two"
+
+
+def test_aliases_of_aliases_are_bounded(tmp_path):
+    levels = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15))
+    (tmp_path / "f.yaml").write_text(f"a0: &a0 x\n{levels}")
+    with pytest.raises(SettingsError, match="over 200000 values, counting aliases"):
+        load_settings(tmp_path / "f.yaml", environment={})

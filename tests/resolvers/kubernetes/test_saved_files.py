@@ -60,6 +60,13 @@ FORMS = {
     "JSON array": [as_json([NODE, POD])],
     "unquoted times": [as_yaml(BOTH).replace(f"'{CREATED}'", CREATED).replace("'='", "=")],
     "overlapping files": [as_json(BOTH), as_json(POD), as_yaml(NODE)],
+    "every page of a list": [
+        as_json(BOTH | {"items": [NODE], "metadata": {"continue": "x", "remainingItemCount": 1}}),
+        as_json(BOTH | {"items": [POD], "metadata": {"continue": ""}}),
+    ],
+    "items picked with jq": [as_json({"items": [NODE, POD]})],
+    "no final newline": [as_yaml(BOTH).rstrip(), as_yaml(POD).rstrip()],
+    "like names of other groups": [as_json([NODE, POD, LONGHORN_NODE | {"kind": "Pods"}])],
     "other kinds": [as_json([NODE, POD, LONGHORN_NODE, {"kind": "Service"}])],
 }
 
@@ -117,6 +124,12 @@ BAD = {
     ": holds an error from the API server": as_json({"kind": "Status", "code": 403}),
     ": the kind 'node' should be spelled Node": as_yaml(NODE | {"kind": "node"}),
     ": the kind 'Ｐods.' should be spelled Pod": as_yaml(POD | {"kind": "Ｐods."}),
+    ": is one page of a longer list": as_json(BOTH | {"metadata": {"continue": "x"}}),
+    ": is one page of a longer": as_yaml(BOTH | {"metadata": {"remainingItemCount": 9}}),
+    ": seems to be cut short, since no `kind: List`": as_yaml(BOTH).removesuffix("kind: List\n"),
+    ", line 1, column 8: not valid YAML: an alias has no anchor before it": "a: &a [*a]",
+    ", line 8: its aliases expand to over 8 MB": "a0: &a0 []\n"
+    + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15)),
     ": nested too deeply": "[" * 100_000,
 }
 
