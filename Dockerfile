@@ -13,7 +13,8 @@ COPY resolvers resolvers
 RUN /opt/fleetgraph/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --user-group --create-home fleetgraph
+# It is the working folder too, so any other user must be able to enter it.
+RUN useradd --uid 10001 --user-group --create-home fleetgraph && chmod 755 /home/fleetgraph
 COPY --from=build /opt/fleetgraph /opt/fleetgraph
 ENV PATH=/opt/fleetgraph/bin:$PATH PYTHONUNBUFFERED=1
 # A number, so that Kubernetes can verify runAsNonRoot.

@@ -44,7 +44,8 @@ def load_settings(
 ) -> Settings:
     """`preset` stands in for a file. `flags` are keys of `server`, None where not given."""
     if file is None and preset is None:
-        file = next(filter(Path.exists, _DEFAULT_FILES), None)
+        # Path.exists would raise in a folder that we may not search.
+        file = next(filter(os.path.exists, _DEFAULT_FILES), None)
     tree = read_yaml(read_text(file), str(file), environment) if file else Tree(preset)
     _apply_variables(tree, environment)
     for key, value in (flags or {}).items():
@@ -90,13 +91,13 @@ def _read_default_cluster_from(saved: Sequence[Path], tree: Tree) -> None:
     clusters = tree.values.get("clusters")
     names = [isinstance(given, dict) and given.get("name") for given in clusters or ()]
     index = names.index(_DEFAULT_CLUSTER) if _DEFAULT_CLUSTER in names else len(names)
-    files = [str(path.expanduser().absolute()) for path in saved]
+    files = [str(Path(os.path.expanduser(path)).absolute()) for path in saved]
     tree.override(("clusters", index, "name"), _DEFAULT_CLUSTER, "--from")
     tree.override(("clusters", index, "kubernetes"), {"files": files}, "--from")
 
 
 def _validate(tree: Tree, file: Path | None) -> Settings:
-    folder = file.absolute().parent if file else Path.cwd()
+    folder = file.absolute().parent if file else Path()
     try:
         return Settings.model_validate(tree.values, context={"folder": folder})
     except ValidationError as failure:

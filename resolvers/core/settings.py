@@ -1,6 +1,7 @@
 """What every block of the settings file shares: strict keys, secrets, paths and durations."""
 
 import difflib
+import os
 from pathlib import Path
 from typing import Annotated, Any, get_args
 from urllib.parse import urlsplit
@@ -21,7 +22,7 @@ from resolvers.core.text_files import read_text
 
 def _resolve_path(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)  # Path's own raises for a user with no home.
 
 
 def _to_seconds(value: object) -> float:
