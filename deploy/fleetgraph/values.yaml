@@ -9,6 +9,15 @@ imagePullSecrets: []
 # One process uses one core, and each holds its own mirror of every cluster.
 replicas: 2
 
+# A HorizontalPodAutoscaler, in place of `replicas`. With writes on, it needs Redis.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 6
+  # Of resources.requests.cpu. With the default request, 0.6 of the one core that a process can use.
+  targetCPUUtilizationPercentage: 120
+  behavior: {}
+
 # The content of fleetgraph.yaml, which goes into a ConfigMap. It needs an `auth` block.
 # Give each secret in its `_file` form, from `secrets` below, or as ${VARIABLE}, from `env`.
 settings:
@@ -23,7 +32,11 @@ env: []
 # An existing Redis, which replicas share. A rediss:// URL turns TLS on.
 redis:
   url: ""
+  # In place of url: {addresses: ["s1:26379", "s2:26379"], service: mymaster}
+  sentinel: {}
   passwordSecret: {name: "", key: password}
+  # The sentinels' own password, if they ask for one.
+  sentinelPasswordSecret: {name: "", key: password}
   # The authority that signed Redis' certificate, unless it is a public one.
   caSecret: {name: "", key: ca.crt}
 

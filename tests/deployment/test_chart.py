@@ -23,6 +23,10 @@ CHART = REPOSITORY / "deploy" / "fleetgraph"
 TOKEN = "an-administrators-token"
 ACCOUNT = "system:serviceaccount:gw:fleetgraph"
 ANONYMOUS = {"settings": {"auth": {"anonymous": "viewer"}}}
+WRITER = {"settings": ANONYMOUS["settings"] | {"writes": True}, "replicas": 1}
+AUTOSCALED = {"autoscaling": {"enabled": True}}
+REDIS = {"redis": {"url": "redis://redis"}}
+SENTINEL = {"addresses": ["s1:26379", "s2:26379"], "service": "mymaster"}
 EVERY_RIGHT = {
     "writeReservations": True,
     "cordonNodes": True,
@@ -220,12 +224,103 @@ async def test_with_every_option_the_pod_has_the_rights_that_it_uses_and_no_othe
         assert not may(api_server, verb, kind, namespace="gw", name="another")
 
 
+def variables(**given):
+    sources = {f"FLEETGRAPH_{name}": value for name, value in given.items()}
+    return {
+        "env": [
+            {"name": name, "value" if isinstance(value, str) else "valueFrom": value}
+            for name, value in sources.items()
+        ]
+    }
+
+
+def from_secret(**more):
+    return {"secretKeyRef": {"name": "s", "key": "k", **more}}
+
+
+def rendered(helm, values):
+    result = helm("template", values=values)
+    assert result.returncode == 0, result.stderr
+    return {each["kind"]: each for each in yaml.safe_load_all(result.stdout) if each}
+
+
+ALONE, ROLLING = (1, "Recreate"), (2, "RollingUpdate")
+TWO_WRITERS = WRITER | {"replicas": 2}
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (ANONYMOUS, ROLLING),
+        (ANONYMOUS | {"autoscaling": None, "env": None}, ROLLING),
+        (WRITER, ALONE),
+        (WRITER | {"replicas": 0}, (0, "Recreate")),
+        (TWO_WRITERS | REDIS, ROLLING),
+        (TWO_WRITERS | {"redis": {"sentinel": SENTINEL}}, ROLLING),
+        ({"settings": WRITER["settings"] | REDIS}, ROLLING),
+        ({"settings": WRITER["settings"] | {"redis": {"sentinel": SENTINEL}}}, ROLLING),
+        (TWO_WRITERS | variables(REDIS__URL=from_secret()), ROLLING),
+        (TWO_WRITERS | variables(WRITES="False"), ROLLING),
+        (WRITER | variables(REDIS__URL=from_secret(optional=True)), ALONE),
+        (WRITER | variables(REDIS__URL="", WRITES=""), ALONE),
+        (ANONYMOUS | variables(WRITES="true"), ALONE),
+        (ANONYMOUS | variables(WRITES=from_secret()), ALONE),
+        (ANONYMOUS | variables(WRITES="true", REDIS__URL="redis://redis"), ROLLING),
+    ],
+)
+def test_two_pods_never_write_without_a_lock(helm, values, expected):
+    objects = rendered(helm, values)
+    spec = objects["Deployment"]["spec"]
+    assert (spec["replicas"], spec["strategy"]["type"]) == expected
+    assert "HorizontalPodAutoscaler" not in objects
+
+
+def test_an_upgrade_stops_a_pod_that_writes_without_a_lock_first(api_server, install):
+    def after(values):
+        install(values)
+        spec = api_server.http.get("/apis/apps/v1/namespaces/gw/deployments/fleetgraph").json()
+        return spec["spec"]["strategy"]["type"]
+
+    assert after(WRITER) == "Recreate"
+    assert after(TWO_WRITERS | REDIS) == "Recreate"
+    assert after(WRITER | REDIS | AUTOSCALED) == "RollingUpdate"
+    path = "/apis/autoscaling/v2/namespaces/gw/horizontalpodautoscalers/fleetgraph"
+    spec = api_server.http.get(path).json()["spec"]
+    assert (spec["minReplicas"], spec["maxReplicas"]) == (2, 6)
+    assert spec["scaleTargetRef"]["name"] == "fleetgraph"
+    assert after(WRITER) == "Recreate"
+    assert api_server.http.get(path).status_code == 404
+
+
+def test_the_autoscaler_alone_sets_the_replicas(helm):
+    assert "replicas" not in rendered(helm, ANONYMOUS | AUTOSCALED)["Deployment"]["spec"]
+
+
+def test_sentinel_gets_its_passwords_from_secrets(helm):
+    names = {"passwordSecret": {"name": "data"}, "sentinelPasswordSecret": {"name": "watch"}}
+    objects = rendered(helm, TWO_WRITERS | {"redis": {"sentinel": SENTINEL, **names}})
+    assert yaml.safe_load(objects["ConfigMap"]["data"]["fleetgraph.yaml"])["redis"] == {
+        "password_file": "/secrets/data/password",
+        "sentinel": SENTINEL | {"password_file": "/secrets/watch/password"},
+    }
+    [container] = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+    mounted = {each["mountPath"] for each in container["volumeMounts"]}
+    assert {"/secrets/data", "/secrets/watch"} <= mounted
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
         ({}, "settings.auth is required"),
         (ANONYMOUS | {"redis": {"url": "redis://:secret@redis"}}, "use redis.passwordSecret"),
         ({"settings": ANONYMOUS["settings"] | {"writes": True}}, "set redis.url, or replicas=1"),
+        (WRITER | AUTOSCALED, "or turn autoscaling off"),
+        (ANONYMOUS | AUTOSCALED | variables(WRITES="true"), "or turn autoscaling off"),
+        (ANONYMOUS | {"autoscaling": {"enabled": True, "minReplicas": 9}}, "minReplicas is above"),
+        (ANONYMOUS | AUTOSCALED | {"resources": None}, "resources.requests.cpu"),
+        (ANONYMOUS | {"redis": {"url": "redis://r", "sentinel": SENTINEL}}, "not both"),
+        (ANONYMOUS | {"redis": {"sentinel": {"service": "s"}}}, "addresses"),
+        (ANONYMOUS | {"redis": {"sentinel": SENTINEL | {"password": "p"}}}, "PasswordSecret"),
         (ANONYMOUS | {"rbac": {"cordonNode": True}}, "cordonNode"),
     ],
 )

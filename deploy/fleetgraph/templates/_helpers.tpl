@@ -39,14 +39,20 @@ labels: {{- include "fleetgraph.labels" . | nindent 2 }}
 {{- if regexMatch "://.*:.*@" .Values.redis.url -}}
 {{- fail "redis.url would put its password in a ConfigMap: use redis.passwordSecret" -}}
 {{- end -}}
-{{- if .Values.redis.url -}}
-{{- $redis := dict "url" .Values.redis.url -}}
+{{- $redis := dict -}}
+{{- with .Values.redis.url }}{{ $_ := set $redis "url" . }}{{ end -}}
+{{- with .Values.redis.sentinel | default ($settings.redis).sentinel }}{{ $_ := set $redis "sentinel" (deepCopy .) }}{{ end -}}
+{{- if and $redis.sentinel (or $redis.url ($settings.redis).url) -}}
+{{- fail "give redis.url or redis.sentinel, not both" -}}
+{{- end -}}
+{{- if (.Values.redis.sentinel).password -}}
+{{- fail "redis.sentinel.password would go into a ConfigMap: use redis.sentinelPasswordSecret" -}}
+{{- end -}}
+{{- if $redis -}}
+{{- with .Values.redis.sentinelPasswordSecret }}{{ if and .name $redis.sentinel }}{{ $_ := set $redis.sentinel "password_file" (printf "/secrets/%s/%s" .name (.key | default "password")) }}{{ end }}{{ end -}}
 {{- with .Values.redis.passwordSecret }}{{ if .name }}{{ $_ := set $redis "password_file" (printf "/secrets/%s/%s" .name .key) }}{{ end }}{{ end -}}
 {{- with .Values.redis.caSecret }}{{ if .name }}{{ $_ := set $redis "cacert" (printf "/secrets/%s/%s" .name .key) }}{{ end }}{{ end -}}
 {{- $settings = merge $settings (dict "redis" $redis) -}}
-{{- end -}}
-{{- if and $settings.writes (gt (int .Values.replicas) 1) (not $settings.redis) -}}
-{{- fail "replicas that write share their locks through Redis: set redis.url, or replicas=1" -}}
 {{- end -}}
 {{- /* The delay keeps a stopping pod serving until its Service has stopped sending it requests. */ -}}
 {{- $server := merge (dict) ($settings.server | default dict) -}}

@@ -1,11 +1,20 @@
-{{- $secrets := concat .Values.secrets (list .Values.redis.passwordSecret.name .Values.redis.caSecret.name) | compact | uniq -}}
+{{- $secrets := concat .Values.secrets (list .Values.redis.passwordSecret.name .Values.redis.caSecret.name (.Values.redis.sentinelPasswordSecret).name) | compact | uniq -}}
+{{- $replicas := include "fleetgraph.replicas" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "fleetgraph.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  {{- if not (include "fleetgraph.autoscales" .) }}
+  replicas: {{ $replicas }}
+  {{- end }}
   strategy:
+    {{- if or (include "fleetgraph.writesUnlocked" .) (include "fleetgraph.wroteUnlocked" .) }}
+    # With no lock, the old pod must be gone first. `maxSurge: 0` would not wait for that.
+    type: Recreate
+    {{- else }}
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels: {{- include "fleetgraph.selector" . | nindent 6 }}
   template:
