@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import aclosing
 from operator import attrgetter
+from typing import Any
 
 from gateway.auth.issuer_keys import IssuerKeys
 from gateway.settings import Settings, load_settings
@@ -13,10 +14,11 @@ from gateway.settings.auth import OidcSettings
 from gateway.telemetry.logs import printable
 from resolvers.cache import Cache, FetchedSource
 from resolvers.core.errors import UpstreamError
+from resolvers.kubernetes.mirror.table import Table
 from resolvers.runtime.fleet import Fleet
 from resolvers.upstreams.adapter import CheckResult
 
-_GOOD = ("FRESH", "OK")
+_GOOD = ("FRESH", "OK", "NOTE")
 
 
 def run(arguments: Namespace) -> int:
@@ -51,6 +53,16 @@ def _mirrored_rows(fleet: Fleet) -> Iterator[CheckResult]:
         for source in cluster.mirror.snapshot.sources.values() if cluster.mirror else ():
             state, kind = source.state.value, source.kind.value.lower()
             yield CheckResult(f"{name}/{kind}", state, source.message, source.hint)
+        for table in cluster.mirror.withheld if cluster.mirror else ():
+            yield _note(name, table)
+
+
+def _note(cluster_name: str, table: Table[Any]) -> CheckResult:
+    kind, error = table.kind, table.error
+    resource = ".".join(filter(None, (kind.plural, kind.group)))
+    is_forbidden = error and error.status == 403
+    remedy = f"`list` and `watch` on {resource}" if is_forbidden else f"{error}; reading them"
+    return CheckResult(f"{cluster_name}/{kind.plural}", "NOTE", f"{remedy} would add {kind.adds}")
 
 
 async def _probe(source: FetchedSource) -> CheckResult:

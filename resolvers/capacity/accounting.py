@@ -6,14 +6,16 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from resolvers.capacity.gpu.dra import with_claims
 from resolvers.capacity.gpu.scheme import CardUse
 from resolvers.capacity.gpu.schemes import cards_requested, scheme_of
 from resolvers.capacity.gpu.units import limit_koordinator_headroom
+from resolvers.capacity.pod_gpus import without_claimed_requests
 from resolvers.capacity.totals import node_capacity
 from resolvers.model.gpu import (
     HAMI_RESOURCES,
     LARGEST_INT,
-    CardShare,
+    GpuAllocation,
     GpuCard,
     GpuResource,
     NodeGpu,
@@ -41,20 +43,30 @@ def compute_capacity(
     if pods is None or reservations is None:
         names = _sorted_names(frozenset((*node.total, *node.allocatable)))
         parts = [_column(node.total, names), _column(node.allocatable, names)]
-        capacity = node_capacity(names, parts, _installed_cards(node), None)
-        gpu = _node_gpu(node, None, None)
-        return replace(node, capacity=capacity, gpu=gpu, pods=pods, reservations=reservations)
+        problem = _why_uncounted(node, {})
+        return replace(
+            node,
+            capacity=node_capacity(
+                names, parts, _installed_cards(node), None, uncounted=bool(problem)
+            ),
+            gpu=_node_gpu(node, None, None),
+            pods=pods,
+            reservations=reservations,
+            gpu_problem=problem,
+        )
 
-    requested = add_amounts([pod.amounts for pod in pods])
+    charged = list(map(without_claimed_requests, pods)) if node.devices else pods
+    requested = add_amounts([pod.amounts for pod in charged])
+    problem = _why_uncounted(node, requested)
     held = _still_held(pods, reservations)
     reserved = add_amounts(held.values())
     offered = subtract_amounts(node.allocatable, node.node_reserve)
-    use = _card_use(node, offered, pods, held)
+    use = _card_use(node, offered, charged, held)
     # HAMi's per-card settings look like resources in a pod, but no node has any to run out of.
     asked = (requested.keys() | reserved.keys()) - HAMI_RESOURCES
     names = _sorted_names(frozenset((*node.total, *node.allocatable, *asked)))
     headroom = {n: offered.get(n, 0) - requested.get(n, 0) - reserved.get(n, 0) for n in names}
-    capacity = _capacity(node, names, requested, reserved, headroom, use)
+    capacity = _capacity(node, names, requested, reserved, headroom, use, problem)
     if use and node.gpu_layout:
         limit_koordinator_headroom(headroom, node.gpu_layout, use.free)
     return replace(
@@ -66,13 +78,16 @@ def compute_capacity(
         headroom=headroom,
         held=held,
         idle_cards=use.idle_cards if use else 0,
-        claims_devices=any([pod.claims_devices for pod in pods]),  # noqa: C419  a list is faster
+        gpu_problem=problem,
     )
 
 
-def on_node(amounts: Amounts, node: Node | None, shares: tuple[CardShare, ...] = ()) -> Resources:
+def on_node(amounts: Amounts, node: Node | None) -> Resources:
     """A request, with its cards counted as its node hands them out."""
-    cards = cards_requested(amounts, node.gpu_layout if node else None, shares)
+    return request_of(amounts, cards_requested(amounts, node.gpu_layout if node else None))
+
+
+def request_of(amounts: Amounts, cards: float | None) -> Resources:
     return Resources.of(amounts, _rounded(cards))
 
 
@@ -118,9 +133,20 @@ def _card_use(
         return None
     gpu_pods = [pod for pod in pods if pod.requests_gpu]
     if layout is not None:
-        return scheme_of(layout).use(layout, offered, gpu_pods, list(held.values()))
+        use = scheme_of(layout).use(layout, offered, gpu_pods, list(held.values()))
+        return with_claims(use, layout) if layout.allocation is GpuAllocation.BOTH else use
     requested = sum(cards_requested(pod.amounts, None) or 0.0 for pod in gpu_pods)
     return CardUse(requested, 0.0, 0.0, 0)
+
+
+def _why_uncounted(node: Node, requested: Amounts) -> str | None:
+    layout = node.gpu_layout
+    if layout is None or layout.problem or node.gpu_problem:
+        return (layout.problem if layout else None) or node.gpu_problem
+    for name in filter(is_gpu_resource, sorted(requested.keys() & node.total.keys())):
+        if not scheme_of(layout).counts(layout, name):
+            return f"its pods also take them as {name}"
+    return None
 
 
 def _installed_cards(node: Node) -> list[float | None]:
@@ -129,7 +155,10 @@ def _installed_cards(node: Node) -> list[float | None]:
         return [0.0, 0.0]
     if layout.card_count is None:
         return [None, None]
-    return [layout.card_count, _rounded(scheme_of(layout).cards_offered(layout, node.allocatable))]
+    return [
+        float(layout.card_count),
+        _rounded(scheme_of(layout).cards_offered(layout, node.allocatable)),
+    ]
 
 
 def _balance(
@@ -152,6 +181,7 @@ def _capacity(
     reserved: Amounts,
     headroom: Amounts,
     use: CardUse | None,
+    problem: str | None,
 ) -> Capacity:
     usable = node.usable
     totals = _column(node.total, names)
@@ -163,10 +193,12 @@ def _capacity(
     parts = [totals, _column(node.allocatable, names), *balances]
     gpus = _installed_cards(node)
     if use is None:
-        return node_capacity(names, parts, gpus + [None] * 5, None)
+        return node_capacity(names, parts, gpus + [None] * 5, None, uncounted=True)
     cards = _balance(gpus[0] or 0.0, use.requested, use.held, use.free, usable)
     gpus += [abs(round(float(each), NODE_GPU_DIGITS)) for each in cards]
-    return node_capacity(names, parts, gpus, use.idle_cards if usable else 0)
+    return node_capacity(
+        names, parts, gpus, use.idle_cards if usable else 0, uncounted=bool(problem)
+    )
 
 
 def _node_gpu(
@@ -188,5 +220,11 @@ def _node_gpu(
             if is_gpu_resource(name) and node.total[name] <= LARGEST_INT
         )
     return NodeGpu(
-        layout.model, layout.product, layout.sharing, layout.memory_per_card, resources, cards
+        layout.model,
+        layout.product,
+        layout.sharing,
+        layout.memory_per_card,
+        resources,
+        cards,
+        layout.allocation,
     )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from resolvers.capacity.gpu.schemes import cards_requested
+from resolvers.capacity.pod_gpus import PodGpus
 from resolvers.capacity.totals import add_capacities
 from resolvers.model.node import Node
 from resolvers.model.node_group import NodeGroup
@@ -164,7 +164,7 @@ class UsageTally:
         self._amounts: dict[tuple[str | None, ...], Amounts] = defaultdict(lambda: defaultdict(int))
         self._cards: dict[tuple[str | None, ...], list[float | None]] = defaultdict(list)
 
-    def add(self, pods: Sequence[Pod], nodes: Mapping[str, Node]) -> None:
+    def add(self, pods: Sequence[Pod], gpus: PodGpus) -> None:
         pods = [pod for pod in pods if pod.node_name]
         columns = [map(reader, pods) for reader in self._readers.values()]
         keys = list(zip(*columns, strict=True)) or [()] * len(pods)
@@ -176,10 +176,8 @@ class UsageTally:
             for name, amount in by_identity[request].amounts.items():
                 total[name] += count * amount
         for key, pod in zip(keys, pods, strict=True):
-            if pod.requests_gpu:
-                node = nodes.get(pod.node_name or "")
-                layout = node.gpu_layout if node else None
-                self._cards[key].append(cards_requested(pod.amounts, layout, pod.shares))
+            if pod.requests_gpu or pod.claims:
+                self._cards[key].append(gpus.cards(pod))
 
     def keys(self) -> list[tuple[str | None, ...]]:
         return sorted(self._amounts, key=_nulls_last)
@@ -188,4 +186,4 @@ class UsageTally:
         amounts = dict(self._amounts[key])
         requested = Resources.of(amounts, add_gpus(self._cards.get(key, ())))
         names = dict(zip(self._readers, key, strict=True))
-        return UsageGroup(**names, pod_count=amounts["pods"], requested=requested)
+        return UsageGroup(**names, pod_count=amounts.get("pods", 0), requested=requested)

@@ -17,7 +17,7 @@ from resolvers.model.resources import NODE_GPU_DIGITS, SUM_GPU_DIGITS, Capacity
 _FIGURE_BYTES = 16
 _ALL_PARTS, _PARTS_ALWAYS_KNOWN = 7, 2
 _CARD = 10**NODE_GPU_DIGITS
-# Nodes whose use is unknown, nodes whose cards are, and whole cards free; then each part's cards.
+# Nodes of unknown use, nodes with uncounted cards, and whole cards free; then each part's cards.
 _COUNTS = 3
 _BEFORE_AMOUNTS = _COUNTS + _ALL_PARTS
 _names, _packed = attrgetter("names"), attrgetter("packed")
@@ -30,12 +30,14 @@ def node_capacity(
     parts: Sequence[Sequence[int]],
     gpus: Sequence[float | None],
     free_whole_gpus: int | None,
+    *,
+    uncounted: bool,
 ) -> Capacity:
     """As `Capacity.of`, and fit for `add_capacities`."""
-    counts = int(len(parts) < _ALL_PARTS), int(gpus[0] is None), free_whole_gpus or 0
+    counts = int(len(parts) < _ALL_PARTS), int(uncounted), free_whole_gpus or 0
     cards = [round(each * _CARD) if each else 0 for each in gpus]
     figures = chain(counts, cards, [0] * (_ALL_PARTS - len(cards)), *parts)
-    return Capacity.of(names, parts, gpus, free_whole_gpus, _pack(figures))
+    return Capacity.of(names, parts, gpus, free_whole_gpus, int(uncounted), _pack(figures))
 
 
 def add_capacities(capacities: Iterable[Capacity]) -> Capacity:
@@ -56,9 +58,11 @@ def _capacity_of(sums: _Sums) -> Capacity:
     parts = [amounts[part * width : (part + 1) * width] for part in range(count)]
     # Once some cards are counted, every figure is of those cards, a zero too.
     if uncounted and not cards[0]:
-        return Capacity.of(names, parts, [None] * count, None, _pack(figures))
+        return Capacity.of(names, parts, [None] * count, None, uncounted, _pack(figures))
     gpus = [round(each / _CARD, SUM_GPU_DIGITS) for each in cards]
-    return Capacity.of(names, parts, gpus, None if unknown else free_whole, _pack(figures))
+    return Capacity.of(
+        names, parts, gpus, None if unknown else free_whole, uncounted, _pack(figures)
+    )
 
 
 def _merged(sums: _Sums) -> tuple[tuple[str, ...], list[int]]:

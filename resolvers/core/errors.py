@@ -7,7 +7,8 @@ FleetError                  shown to the caller, with `extensions.code`
 ├── LimitExceeded
 └── UpstreamUnavailable
 UpstreamError               one failed call; becomes a source's state, or a userError in a write
-└── ReplyTooLarge
+├── ReplyTooLarge
+└── UnreadableVersion
 SettingsError               stops a command with one line
 """
 
@@ -78,6 +79,10 @@ class ReplyTooLarge(UpstreamError):
             hint="raise limits.upstream_reply_bytes",
             maybe_applied=maybe_applied,
         )
+
+
+class UnreadableVersion(UpstreamError):
+    """A Kubernetes kind is there only in API versions that this release does not know."""
 
 
 class SettingsError(Exception):

@@ -48,6 +48,12 @@ class GpuSharing(Enum):
     MIG = "MIG"
 
 
+class GpuAllocation(Enum):
+    DEVICE_PLUGIN = "DEVICE_PLUGIN"
+    DRA = "DRA"
+    BOTH = "BOTH"
+
+
 class GpuCard(Struct, frozen=True, gc=False):
     uuid: str
     healthy: bool
@@ -79,6 +85,17 @@ class CardShare(Struct, frozen=True, gc=False):
     core_percent: int
 
 
+class DraTotals(Struct, frozen=True, gc=False):
+    """The cards that a node publishes through DRA."""
+
+    # With and without the devices that are tainted or unhealthy.
+    advertised: float
+    offered: float
+    used: float
+    free: float
+    idle_cards: int
+
+
 class GpuLayout(Struct, frozen=True, gc=False):
     """What a node's labels, annotations and capacity say of its GPUs."""
 
@@ -99,6 +116,9 @@ class GpuLayout(Struct, frozen=True, gc=False):
     # Cards that the labels promise; more than `card_count` when some have dropped off the bus.
     labelled_count: int | None = None
     problem: str | None = None
+    # None where nothing hands its cards out.
+    allocation: GpuAllocation | None = None
+    dra: DraTotals | None = None
 
     @property
     def hands_out_whole_cards(self) -> bool:
@@ -118,6 +138,7 @@ class NodeGpu(Struct, frozen=True, gc=False):
     memory_per_card: int | None
     resources: tuple[GpuResource, ...] | None
     cards: tuple[GpuCard, ...] | None
+    allocation: GpuAllocation | None
 
 
 class GpuRequest(Struct, frozen=True):

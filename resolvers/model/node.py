@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from resolvers.model.devices import NodeDevices
 from resolvers.model.gpu import GpuLayout, NodeGpu
 from resolvers.model.metadata import Condition, Taint
 from resolvers.model.pod import Pod
@@ -58,7 +59,10 @@ class Node(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True):
     held: dict[str, Amounts] = {}
     # Untouched cards, whether or not the node is usable.
     idle_cards: int = 0
-    claims_devices: bool = False
+    # None where it publishes no device, or they cannot be read.
+    devices: NodeDevices | None = None
+    # Why it may have cards that its figures leave out.
+    gpu_problem: str | None = None
 
     @property
     def usable(self) -> bool:

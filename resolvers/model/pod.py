@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import CardShare
 from resolvers.model.metadata import Toleration
 from resolvers.model.resources import Amounts
@@ -29,8 +30,7 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     constraints: Constraints = Constraints()
     owner: str | None = None
     requests_gpu: bool = False
-    # It claims devices through dynamic resource allocation, which no request shows.
-    claims_devices: bool = False
+    claims: tuple[PodClaim, ...] = ()
     shares: tuple[CardShare, ...] = ()
     reservation_uid: str | None = None
     unschedulable_message: str | None = None

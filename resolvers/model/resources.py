@@ -90,6 +90,7 @@ class Capacity(Struct, frozen=True, gc=False):
     unavailable: Resources | None = None
     overcommitted: Resources | None = None
     free_whole_gpus: int | None = None
+    uncounted_gpu_nodes: int = 0
     # Its resources' names, and all its figures as `totals` packs them.
     names: tuple[str, ...] = ()
     packed: int = 0
@@ -101,7 +102,8 @@ class Capacity(Struct, frozen=True, gc=False):
         parts: Sequence[Sequence[int]],
         gpus: Sequence[float | None],
         free_whole_gpus: int | None,
-        packed: int = 0,
+        uncounted_gpu_nodes: int,
+        packed: int,
     ) -> "Capacity":
         """`parts` and `gpus` follow the order of the fields: the first two, or all seven."""
         resources = [
@@ -111,6 +113,7 @@ class Capacity(Struct, frozen=True, gc=False):
         return cls(
             *resources,  # type: ignore[arg-type,misc]
             free_whole_gpus=free_whole_gpus,
+            uncounted_gpu_nodes=uncounted_gpu_nodes,
             names=names,
             packed=packed,
         )

@@ -14,6 +14,7 @@ class SourceKind(Enum):
     AUTOSCALER = "AUTOSCALER"
     KUBEBLOCKS = "KUBEBLOCKS"
     BACALHAU = "BACALHAU"
+    DRA = "DRA"
 
 
 class SourceState(Enum):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from resolvers.capacity.accounting import compute_capacity
+from resolvers.capacity.devices import without_claims
 from resolvers.model.gpu import is_gpu_resource
 from resolvers.model.node import HOSTNAME, Node
 from resolvers.model.node_group import NodeGroup
@@ -73,7 +74,9 @@ def _new_node(
     else:
         running = [pod for pod in daemons if _would_run_on(pod, model, objects)]
     # A share names a card of the node that it came from.
-    return compute_capacity(model, tuple(replace(pod, shares=()) for pod in running), ())
+    return compute_capacity(
+        without_claims(model), tuple(replace(pod, shares=()) for pod in running), ()
+    )
 
 
 def _with_gpus_of(example: Node, template: Node) -> Node:
@@ -91,6 +94,9 @@ def _with_gpus_of(example: Node, template: Node) -> Node:
         total=template.total | gpus,
         allocatable=template.allocatable | gpus,
         gpu_layout=example.gpu_layout,
+        # Slices name the node that they are of.
+        name=example.name,
+        devices=example.devices,
     )
     return compute_capacity(joined, (), ())
 

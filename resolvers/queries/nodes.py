@@ -160,6 +160,7 @@ FINDINGS = FindingSearch(
         FindingKind.GPUS_UNHEALTHY,
         FindingKind.GPUS_STRANDED,
         FindingKind.GPUS_NOT_COUNTED,
+        FindingKind.GPUS_OFFERED_TWICE,
     ],
     NODE_SOURCES,
     _findings,

@@ -3,15 +3,18 @@
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
-from resolvers.capacity.accounting import on_node
+from resolvers.capacity.accounting import request_of
+from resolvers.capacity.pod_gpus import PodGpus, claims_without_pods
 from resolvers.core.batches import in_batches
 from resolvers.core.errors import UpstreamUnavailable
+from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS_BY_UID
-from resolvers.model.node import Node
+from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
 from resolvers.model.pod import Pod
 from resolvers.model.selector import Selector
 from resolvers.model.source import Source, SourceKind
@@ -58,13 +61,22 @@ _SORT_VALUES: dict[PodOrderField, tuple[Callable[[Pod], Any], type]] = {
 }
 
 
+def gpus_in(context: Context, cluster: Cluster) -> PodGpus:
+    if (snapshot := context.snapshot(cluster)) is None:
+        return PodGpus({}, None, None)
+    context.note(snapshot.source_of(RESOURCE_CLAIMS))
+    return PodGpus(snapshot.nodes or {}, snapshot[RESOURCE_CLAIMS], snapshot[DEVICE_CLASSES])
+
+
 class PodSelection:
     def __init__(self, context: Context, wanted: PodFilter | None) -> None:
         self._context, self._wanted = context, wanted or PodFilter()
         self._nodes = names_by_cluster("node", self._wanted.nodes, "filter.nodes")
         self._clusters = clusters_in(context, self._wanted.clusters, self._nodes)
 
-    async def slices(self) -> AsyncIterator[tuple[Cluster, list[Pod]]]:
+    async def slices(
+        self, *, idle_claims: bool = False
+    ) -> AsyncIterator[tuple[Cluster, list[Pod]]]:
         """The matching pods of the clusters that can be read, some at a time, in no order."""
         for cluster in self._clusters:
             try:
@@ -72,7 +84,13 @@ class PodSelection:
             except UpstreamUnavailable:
                 continue
             tests = list(self._tests(cluster))
-            for pods in in_batches(everything.values(), _PODS_A_TURN) if everything else ():
+            nodes = self._context.nodes_at_hand(cluster).values() if idle_claims else ()
+            records = (
+                chain(everything.values(), claims_without_pods(nodes))
+                if everything is not None
+                else ()
+            )
+            for pods in in_batches(records, _PODS_A_TURN):
                 await self._context.pause()
                 for test in tests:
                     pods = list(filter(test, pods))
@@ -87,7 +105,7 @@ class PodSelection:
     def degraded(self) -> list[Source]:
         ids = {cluster.id for cluster in self._clusters}
         unlisted = self._context.unlisted_children(self._wanted.clusters, self._nodes)
-        return self._context.degraded_among(ids, [SourceKind.KUBERNETES]) + unlisted
+        return self._context.degraded_among(ids, [SourceKind.KUBERNETES, SourceKind.DRA]) + unlisted
 
     def _tests(self, cluster: Cluster) -> Iterator[Callable[[Pod], bool]]:
         wanted = self._wanted
@@ -100,7 +118,8 @@ class PodSelection:
         if wanted.bound is not None:
             yield lambda pod: (pod.node_name is not None) is wanted.bound
         if wanted.requests_gpu is not None:
-            yield lambda pod: pod.requests_gpu is wanted.requests_gpu
+            requests_gpu = gpus_in(self._context, cluster).requests_gpu
+            yield lambda pod: requests_gpu(pod) is wanted.requests_gpu
         if selector := wanted.labels:
             yield lambda pod: selector.matches(pod.labels)
 
@@ -128,8 +147,8 @@ find = finder("pod", mirrored(PODS, "id"))
 
 @per_cluster
 def requests(context: Context, cluster: Cluster, pods: Column) -> Column:
-    nodes: Mapping[Any, Node] = context.nodes_at_hand(cluster)
-    return [on_node(pod.amounts, nodes.get(pod.node_name), pod.shares) for pod in pods]
+    gpus = gpus_in(context, cluster)
+    return [request_of(pod.amounts, gpus.cards(pod)) for pod in pods]
 
 
 @per_cluster

@@ -24,7 +24,7 @@ from resolvers.model.selector import is_label_key
 from resolvers.model.source import Source, SourceKind
 from resolvers.queries.memberships import match_of, pools_of
 from resolvers.queries.nodes import flatten
-from resolvers.queries.pods import PodFilter, PodSelection
+from resolvers.queries.pods import PodFilter, PodSelection, gpus_in
 from resolvers.queries.selection import NodeSelection
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
@@ -95,8 +95,8 @@ async def usage(
     if label and not is_label_key(label):
         raise BadUserInput("Argument 'label': give a label's key alone, such as team.")
     selection, tally = PodSelection(context, filter), UsageTally(group_by, label)
-    async for cluster, pods in selection.slices():
-        tally.add(pods, context.nodes_at_hand(cluster))
+    async for cluster, pods in selection.slices(idle_claims=True):
+        tally.add(pods, gpus_in(context, cluster))
     if selection.is_unknown:
         return None
     groups = []

@@ -25,7 +25,7 @@ class Resources:
         " compute slices over the card's for MIG. A HAMi card is used to the larger of its summed"
         " memory and summed core fractions, at most 1, and fully once its slots run out; so pods'"
         " own figures can add up to more. Null when it cannot be told, as for a share that has no"
-        " node yet. Sums skip such parts."
+        " node yet. Sums skip such parts. Pods that share a DRA claim take equal parts of it."
     )
     ephemeral_storage: Bytes = field("Local scratch space.")
     pods: int = field("Pod slots.")
@@ -65,6 +65,10 @@ class Capacity:
     overcommitted: Resources | None = field("What is promised beyond the total.")
     free_whole_gpus: int | None = field(
         "Free cards with no share of them taken. Null when that cannot be told."
+    )
+    uncounted_gpu_nodes: int = field(
+        "Nodes with accelerators that the `gpu` figures leave out. Above zero, those figures are"
+        " lower bounds, and each such node has a GPUS_NOT_COUNTED finding."
     )
 
 

@@ -21,8 +21,8 @@ publish(
     GPUS_ON_UNUSABLE_NODE="Cards are on a node that is not ready, or idle on a cordoned one.",
     GPUS_UNHEALTHY="A ready node offers fewer cards than it has.",
     GPUS_STRANDED="Cards are free, but CPU, memory or pod slots beside them are used up.",
-    GPUS_NOT_COUNTED="GPUs are handed out in a way that is not counted, such as dynamic resource"
-    " allocation.",
+    GPUS_NOT_COUNTED="A node has accelerators, or may have, that its figures leave out.",
+    GPUS_OFFERED_TWICE="A device plugin and a DRA driver both offer the same cards.",
     POOL_MEMBER_MISSING="A pool stores a member that its backend or Kubernetes no longer has.",
     NODE_IN_SEVERAL_POOLS="Each of those pools counts it in full.",
     INSTANCE_FAILED="The cloud could not create a machine.",

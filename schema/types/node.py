@@ -2,11 +2,12 @@
 
 import strawberry
 
-from resolvers.model.gpu import GpuSharing
+from resolvers.model.gpu import GpuAllocation, GpuSharing
 from resolvers.model.node import Node
 from resolvers.queries import clusters, nodes
 from schema.core.cost import CostWeight
 from schema.core.entities import entity
+from schema.core.enums import publish
 from schema.core.fields import batch, by_id, field, root
 from schema.core.scalars import Bytes, DateTime
 from schema.types.amounts import Capacity
@@ -14,6 +15,14 @@ from schema.types.links import ClusterLink, NodeGroupLink, PodLink, PoolLink, Re
 from schema.types.metadata import TAINTS_WEIGHT, Condition, Label, Taint, all_labels, one_label
 from schema.types.node_filter import NODE_LIST
 from schema.types.paging import Connection
+
+publish(
+    GpuAllocation,
+    "What offers a node's GPUs to the scheduler.",
+    DEVICE_PLUGIN="A device plugin, as a resource such as nvidia.com/gpu.",
+    DRA="A driver for Dynamic Resource Allocation, as devices that claims take.",
+    BOTH="Both. The cards are counted once, but can be given out twice.",
+)
 
 
 @strawberry.type(description="A node's software. Each part is null when it is not reported.")
@@ -34,10 +43,10 @@ class GpuResource:
     requested: int = field("Units that its unfinished pods ask for.")
 
 
-@strawberry.type(description="One card under HAMi. Used means handed out, not measured.")
+@strawberry.type(description="One card. Used means handed out, not measured.")
 class GpuCard:
     uuid: str = field("The card's own id.")
-    healthy: bool = field("Whether HAMi hands it out.")
+    healthy: bool = field("Whether it is handed out.")
     shares_total: int = field("How many containers may share it.")
     shares_used: int = field("How many do.")
     memory_total: Bytes = field("Its memory, with HAMi's scaling.")
@@ -54,6 +63,9 @@ class NodeGpu:
     )
     product: str | None = field("The name as the node reports it.")
     sharing: GpuSharing = field("How they are handed out.")
+    allocation: GpuAllocation | None = field(
+        "What offers them to the scheduler. Null when nothing does, or that cannot be told."
+    )
     memory_per_card: Bytes | None = field(
         "Of one physical card: as the node reports it, else its product's nominal size, else null."
     )
@@ -61,7 +73,8 @@ class NodeGpu:
         "Each advertised GPU resource. Null while the node's pods are unknown."
     )
     cards: list[GpuCard] | None = field(
-        "Null unless the node registers single cards, as under HAMi, and its pods are known.",
+        "Null unless the node registers single cards, as under HAMi and DRA, and its pods are"
+        " known.",
         CostWeight(list_length=8),
     )
 

@@ -19,6 +19,8 @@ publish(
     AUTOSCALER="The cluster autoscaler's cloud provider.",
     KUBEBLOCKS="KubeBlocks Cloud.",
     BACALHAU="A Bacalhau orchestrator.",
+    DRA="ResourceSlices, ResourceClaims and DeviceClasses. Not listed where there are none, or"
+    " they may not be read.",
 )
 publish(
     SourceState,

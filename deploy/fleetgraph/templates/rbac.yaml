@@ -9,6 +9,7 @@ rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
   - {apiGroups: [scheduling.koordinator.sh], resources: [reservations], verbs: [list, watch]}
   - {apiGroups: [clusters.clusternet.io], resources: [managedclusters], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims, deviceclasses], verbs: [list, watch]}
   {{- if .Values.rbac.writeReservations }}
   - {apiGroups: [scheduling.koordinator.sh], resources: [reservations], verbs: [get, create, patch, delete]}
   {{- end }}

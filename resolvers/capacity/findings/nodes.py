@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.finding import Finding, FindingKind
+from resolvers.model.gpu import GpuAllocation
 from resolvers.model.node import Node
 
 # With less than this beside them, cards cannot be put to work.
@@ -19,18 +20,25 @@ def _cards(count: float) -> str:
 
 def of_nodes(nodes: Iterable[Node]) -> Iterator[Finding]:
     for node in nodes:
-        if node.gpu_layout or node.claims_devices:
+        if node.gpu_layout:
             for kind, gpus, message in _gpu_problems(node):
                 yield Finding.of(kind, node.cluster_id, node.id, message, gpus=gpus, node=node)
 
 
 def _gpu_problems(node: Node) -> Iterator[_Problem]:
-    if reason := _why_uncounted(node):
+    if reason := node.gpu_problem:
         yield (
             FindingKind.GPUS_NOT_COUNTED,
             None,
             f"GPUs on {node.name} are not counted: {reason}."
             " Check its device plugin or driver, and do not rely on its GPU figures.",
+        )
+    if node.gpu and node.gpu.allocation is GpuAllocation.BOTH:
+        yield (
+            FindingKind.GPUS_OFFERED_TWICE,
+            node.capacity.total.gpu,
+            f"Both a device plugin and a DRA driver offer the cards of {node.name}, so the"
+            " scheduler can give one card to two pods. Run only one of them there.",
         )
     if not node.usable:
         yield from _unusable(node)
@@ -42,18 +50,6 @@ def _gpu_problems(node: Node) -> Iterator[_Problem]:
             " kernel log and check its device plugin; reset or replace what has failed.",
         )
     yield from _stranded(node)
-
-
-def _why_uncounted(node: Node) -> str | None:
-    layout = node.gpu_layout
-    if layout and layout.problem:
-        return layout.problem
-    if layout is None or node.claims_devices:
-        return "its pods claim devices through dynamic resource allocation"
-    for each in (node.gpu and node.gpu.resources) or ():
-        if each.requested and not scheme_of(layout).counts(layout, each.name):
-            return f"its pods also take them as {each.name}"
-    return None
 
 
 def _unusable(node: Node) -> Iterator[_Problem]:

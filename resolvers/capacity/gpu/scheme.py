@@ -52,6 +52,8 @@ class Scheme(ABC):
     name: ClassVar[str]
     # The schemes that would claim its nodes too, by reading the same resources less well.
     overrides: ClassVar[tuple[str, ...]] = ()
+    # Whether a Koordinator reservation keeps its cards from other pods.
+    reservable: ClassVar[bool] = True
 
     @abstractmethod
     def recognise(self, node: NodeFacts, base: GpuLayout) -> GpuLayout | None:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from resolvers.capacity.gpu.amd_partitions import AmdPartitions
 from resolvers.capacity.gpu.device_plugin import DevicePlugin
+from resolvers.capacity.gpu.dra import Dra
 from resolvers.capacity.gpu.hami import Hami
 from resolvers.capacity.gpu.koordinator import Koordinator
 from resolvers.capacity.gpu.labels import (
@@ -21,6 +22,7 @@ from resolvers.model.gpu import (
     KOORDINATOR_SHARED,
     WHOLE_CARD_RESOURCES,
     CardShare,
+    GpuAllocation,
     GpuLayout,
     is_gpu_resource,
 )
@@ -28,7 +30,15 @@ from resolvers.model.gpu_models import nominal_gibibytes
 
 SCHEMES: dict[str, Scheme] = {
     each.name: each
-    for each in (Hami(), Mig(), AmdPartitions(), TimeSlicing(), DevicePlugin(), Koordinator())
+    for each in (
+        Hami(),
+        Mig(),
+        AmdPartitions(),
+        TimeSlicing(),
+        DevicePlugin(),
+        Koordinator(),
+        Dra(),
+    )
 }
 
 _UNRECOGNISED = Unrecognised()
@@ -50,8 +60,14 @@ def gpu_layout(node: NodeFacts) -> GpuLayout | None:
         return replace(base, problem=f"both {' and '.join(e.scheme for e in claims)} hand them out")
     if (layout := claims[0] if claims else _UNRECOGNISED.recognise(node, base)) is None:
         return None
+    if any(amount and is_gpu_resource(name) for name, amount in node.capacity.items()):
+        layout = replace(layout, allocation=GpuAllocation.DEVICE_PLUGIN)
     if (layout.card_count or 0) > _MOST_CARDS:
         return replace(base, problem="it advertises more cards than any machine holds")
+    return with_nominal_memory(layout)
+
+
+def with_nominal_memory(layout: GpuLayout) -> GpuLayout:
     if layout.memory_per_card is None and (size := nominal_gibibytes(layout.product or "")):
         return replace(layout, memory_per_card=size * _GIB)
     return layout

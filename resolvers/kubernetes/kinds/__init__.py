@@ -2,10 +2,21 @@
 
 from typing import Any
 
+from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
 from resolvers.kubernetes.kinds.kind import Kind
 from resolvers.kubernetes.kinds.managed_cluster import MANAGED_CLUSTERS
 from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
+from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
 
-KINDS: list[Kind[Any]] = [NODES, PODS, RESERVATIONS, MANAGED_CLUSTERS]
+KINDS: list[Kind[Any]] = [
+    NODES,
+    PODS,
+    RESERVATIONS,
+    MANAGED_CLUSTERS,
+    RESOURCE_SLICES,
+    RESOURCE_CLAIMS,
+    DEVICE_CLASSES,
+]

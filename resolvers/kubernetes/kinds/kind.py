@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from resolvers.core.errors import UnreadableVersion, UpstreamError
 from resolvers.model.ids import IdKind
 from resolvers.model.source import SourceKind
 
@@ -55,6 +56,10 @@ class Kind(View[Record]):
     source: SourceKind
     # A cluster is usable without it. Where discovery does not list it, it has no objects.
     optional: bool
+    # What reading it adds, for `check`. With this it may be forbidden too: it is then unknown to
+    # the answers that need it, and no source is degraded. Every new kind has it, since deployments
+    # keep their roles through an upgrade.
+    adds: str | None = None
     # The first part of its records' ids, if they have any.
     id_kind: IdKind | None = None
     indexes: Sequence[Index[Any]] = ()
@@ -72,6 +77,10 @@ class Kind(View[Record]):
     @property
     def preferred_version(self) -> str:
         return next(iter(self.versions))
+
+    def may_do_without(self, error: UpstreamError | None) -> bool:
+        is_lasting = isinstance(error, UnreadableVersion) or (error and error.status == 403)
+        return bool(self.adds and is_lasting)
 
     def api_version(self, version: str) -> str:
         return f"{self.group}/{version}" if self.group else version

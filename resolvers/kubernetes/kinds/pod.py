@@ -10,9 +10,15 @@ import msgspec
 from resolvers.capacity.gpu.hami_annotations import ALLOCATION, parse_allocation
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
-from resolvers.kubernetes.kinds.wire import TAINT_EFFECTS, Metadata, Wire, read_labels
+from resolvers.kubernetes.kinds.wire import (
+    Metadata,
+    Wire,
+    WireToleration,
+    read_labels,
+    read_tolerations,
+)
+from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import CardShare, is_gpu_resource
-from resolvers.model.metadata import Toleration
 from resolvers.model.pod import Constraints, Pod
 from resolvers.model.selector import Selector
 from resolvers.model.source import SourceKind
@@ -36,22 +42,32 @@ class _Metadata(Metadata):
     owner_references: list[_Owner] | None = None
 
 
-class _Toleration(msgspec.Struct, frozen=True, gc=False):
-    key: str | None = None
-    operator: str | None = None
-    value: str | None = None
-    effect: str | None = None
+class _Claim(Wire):
+    name: str = ""
+    resource_claim_name: str | None = None
+    resource_claim_template_name: str | None = None
+
+
+class _Mapping(Wire):
+    resource_name: str
+
+
+class _ExtendedClaim(Wire):
+    resource_claim_name: str
+    request_mappings: list[_Mapping] | None = None
 
 
 class _Spec(RequestSpec):
     node_name: str | None = None
     node_selector: dict[str, str] | None = None
-    tolerations: tuple[_Toleration, ...] | None = None
-    resource_claims: list[Wire] | None = None
+    tolerations: tuple[WireToleration, ...] | None = None
+    resource_claims: list[_Claim] | None = None
 
 
 class _Status(RequestStatus):
     phase: str = "Pending"
+    resource_claim_statuses: list[_Claim] | None = None
+    extended_resource_claim_status: _ExtendedClaim | None = None
 
 
 class WirePod(Wire):
@@ -74,6 +90,7 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
     shares = _shares(annotations.shares, spec) if annotations and annotations.shares else ()
     owner = next((each for each in metadata.owner_references or () if each.controller), None)
     selector = tuple(spec.node_selector.items()) if spec.node_selector else ()
+    has_claims = spec.resource_claims or status.extended_resource_claim_status
     return Pod(
         id=pod_id,
         cluster_id=cluster_id,
@@ -87,7 +104,7 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         constraints=_constraints(selector, spec.tolerations or ()),
         owner=intern(f"{owner.kind}/{owner.name}") if owner else None,
         requests_gpu=bool(shares) or _names_gpu(tuple(amounts)),
-        claims_devices=bool(spec.resource_claims),
+        claims=_claims(spec, status) if has_claims else (),
         shares=shares,
         reservation_uid=_reservation_uid(annotations.reservation) if annotations else None,
         unschedulable_message=None if spec.node_name else _scheduler_message(status),
@@ -101,19 +118,26 @@ def _names_gpu(resources: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _constraints(
-    selector: tuple[tuple[str, str], ...], tolerations: tuple[_Toleration, ...]
+    selector: tuple[tuple[str, str], ...], tolerations: tuple[WireToleration, ...]
 ) -> Constraints:
-    return Constraints(
-        Selector.equal_to(dict(selector)),
-        tuple(
-            Toleration(
-                each.key or None,
-                None if each.operator == "Exists" else each.value or "",
-                TAINT_EFFECTS.get(each.effect or ""),
-            )
-            for each in tolerations
-        ),
-    )
+    return Constraints(Selector.equal_to(dict(selector)), read_tolerations(tolerations))
+
+
+def _claims(spec: _Spec, status: _Status) -> tuple[PodClaim, ...]:
+    made = {each.name: each.resource_claim_name for each in status.resource_claim_statuses or ()}
+    claims = [
+        PodClaim(each.resource_claim_name or made.get(each.name), _template(each))
+        for each in spec.resource_claims or ()
+        if made.get(each.name, True)  # A status with no claim says that none was needed.
+    ]
+    if extended := status.extended_resource_claim_status:
+        resources = {each.resource_name for each in extended.request_mappings or ()}
+        claims.append(PodClaim(extended.resource_claim_name, resources=tuple(sorted(resources))))
+    return tuple(claims)
+
+
+def _template(claim: _Claim) -> str | None:
+    return intern(name) if (name := claim.resource_claim_template_name) else None
 
 
 def _shares(annotation: str, spec: _Spec) -> tuple[CardShare, ...]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from resolvers.model.metadata import Condition, Taint, TaintEffect
+from resolvers.model.metadata import Condition, Taint, TaintEffect, Toleration
 from resolvers.model.quantity import parse_quantity, to_amount
 from resolvers.model.resources import Amounts, add_amounts
 
@@ -60,6 +60,13 @@ class WireTaint(Wire):
     time_added: Time | None = None
 
 
+class WireToleration(msgspec.Struct, frozen=True, gc=False):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+
+
 class _NodeReserve(Wire):
     resources: Quantities | None = None
     reserved_cpus: str = msgspec.field(default="", name="reservedCPUs")
@@ -83,6 +90,17 @@ def read_taints(taints: Iterable[WireTaint] | None) -> tuple[Taint, ...]:
     return tuple(
         Taint(each.key, each.value or None, TAINT_EFFECTS.get(each.effect), each.time_added)
         for each in taints or ()
+    )
+
+
+def read_tolerations(tolerations: Iterable[WireToleration]) -> tuple[Toleration, ...]:
+    return tuple(
+        Toleration(
+            each.key or None,
+            None if each.operator == "Exists" else each.value or "",
+            TAINT_EFFECTS.get(each.effect or ""),
+        )
+        for each in tolerations
     )
 
 

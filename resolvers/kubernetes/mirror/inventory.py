@@ -2,13 +2,17 @@
 
 import logging
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from resolvers.capacity.accounting import compute_capacity
+from resolvers.capacity.devices import with_devices
 from resolvers.kubernetes.kinds.kind import Kind, Record
 from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
+from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
 from resolvers.kubernetes.mirror.mappings import Ordered
 from resolvers.kubernetes.mirror.snapshot import NodeIdentities
 from resolvers.kubernetes.mirror.store import Store
@@ -54,7 +58,10 @@ class Inventory:
         if (node := self.stores[NODES].get(name)) is None:
             return None
         try:
-            return compute_capacity(node, self._on(name, PODS), self._on(name, RESERVATIONS))
+            pods, find_claim = self._on(name, PODS), self.stores[RESOURCE_CLAIMS].get_for
+            slices, claims = self._on(name, RESOURCE_SLICES), self._on(name, RESOURCE_CLAIMS)
+            node = with_devices(node, pods or (), slices, claims, partial(find_claim, name))
+            return compute_capacity(node, pods, self._on(name, RESERVATIONS))
         except Exception:  # A bug of ours costs one node, and not the cluster.
             if not failed_before:
                 log.exception("left out node %r of %s", name, node.cluster_id)

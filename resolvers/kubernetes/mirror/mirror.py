@@ -16,7 +16,7 @@ from resolvers.kubernetes.mirror.checkpoint import Checkpoint
 from resolvers.kubernetes.mirror.inventory import Inventory
 from resolvers.kubernetes.mirror.reflector import Reflector
 from resolvers.kubernetes.mirror.snapshot import Collection, NodeIdentities, Snapshot
-from resolvers.kubernetes.mirror.sources import source_of, sources_of
+from resolvers.kubernetes.mirror.sources import is_served, is_withheld, source_of, sources_of
 from resolvers.kubernetes.mirror.table import Table, TableDependencies
 from resolvers.kubernetes.saved import SavedObjects
 from resolvers.kubernetes.settings import MirrorSettings
@@ -58,6 +58,11 @@ class Mirror:
 
     def table(self, kind: Kind[Record]) -> Table[Record]:
         return self._tables[kind]
+
+    @property
+    def withheld(self) -> list[Table[Any]]:
+        """The kinds that the cluster has, and that we may do without and cannot read."""
+        return list(filter(is_withheld, self.tables))
 
     async def follow(self, api: Api, settings: MirrorSettings, cache: Cache | None = None) -> None:
         """Runs until cancelled. With a cache that replicas share, it keeps checkpoints there.
@@ -118,17 +123,21 @@ class Mirror:
                 await asyncio.sleep(0)
             previous = self.snapshot
             self.snapshot = self._take_snapshot(previous.identities)
-            self.loading = any(
-                table.resuming or self.snapshot.source_of(table.kind).state is SourceState.LOADING
-                for table in self.tables
-            )
+            self.loading = any(map(self._is_loading, self.tables))
         if self.snapshot.differs_from(previous):
             self._on_change()
 
+    def _is_loading(self, table: Table[Any]) -> bool:
+        state = self.snapshot.source_of(table.kind).state
+        is_first_list = table.state is SourceState.LOADING and state is not SourceState.UNAVAILABLE
+        return table.resuming or is_first_list
+
     def _update_some_nodes(self) -> bool:
-        if not sources_of(self.tables)[SourceKind.KUBERNETES].has_data:
+        if not (sources := sources_of(self.tables))[SourceKind.KUBERNETES].has_data:
             return True
-        known = (kind for kind, table in self._tables.items() if table.is_known)
+        known = (
+            k for k, table in self._tables.items() if is_served(table, source_of(table, sources))
+        )
         return self._inventory.update_nodes(_NODES_A_TURN, known)
 
     def _take_snapshot(self, last_identities: NodeIdentities) -> Snapshot:
@@ -136,9 +145,9 @@ class Mirror:
         collections: dict[View[Any], Collection] = {}
         for kind, table in self._tables.items():
             source = source_of(table, sources)
-            is_served = table.is_known and (table.absent or source.has_data)
-            views = table.store.freeze() if is_served else dict.fromkeys((kind, *kind.indexes))
-            if kind is NODES and is_served:
+            served = is_served(table, source)
+            views = table.store.freeze() if served else dict.fromkeys((kind, *kind.indexes))
+            if kind is NODES and served:
                 views[kind] = inventory.nodes.freeze()
             collections |= {view: Collection(records, source) for view, records in views.items()}
         nodes = collections[NODES].records

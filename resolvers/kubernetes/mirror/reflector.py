@@ -59,7 +59,7 @@ class Reflector:
 
     async def _step(self) -> None:
         if self._table.absent and self._table.error is None:
-            await self._clock.sleep(self._settings.watch_timeout / 2 * random.uniform(0.5, 1))
+            await self._wait_for_installation()
         try:
             if self._verify_version:
                 await self._check_version()
@@ -75,6 +75,11 @@ class Reflector:
                 raise
             await self._discover(error)
 
+    async def _wait_for_installation(self) -> None:
+        """Most clusters lack most of the kinds that only add something, so those are asked less."""
+        seconds = self._settings.watch_timeout * (3 if self._kind.adds else 0.5)
+        await self._clock.sleep(seconds * random.uniform(0.5, 1))
+
     async def _recover(self, error: UpstreamError) -> None:
         table = self._table
         if error.status == 410 and table.version is not None:
@@ -88,6 +93,9 @@ class Reflector:
         table.fail(error)
         if not self._relist.under_way:
             await self._relist.cancel()
+        if self._kind.may_do_without(error) and not table.has_data:
+            await self._wait_for_installation()
+            return
         backoff = min(_FIRST_BACKOFF * 2 ** min(self._failures, 10), _LONGEST_BACKOFF)
         asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
         self._failures += 1

@@ -7,23 +7,43 @@ from typing import Any
 from resolvers.kubernetes.mirror.table import Table
 from resolvers.model.source import Source, SourceKind, SourceState, source_id
 
+_FRESH = SourceState.FRESH
+
 
 def sources_of(tables: Sequence[Table[Any]]) -> dict[SourceKind, Source]:
-    """A source that has required kinds stands for those alone."""
-    sources = {}
+    """Kubernetes itself stands for the required kinds alone."""
+    kubernetes = _combined([table for table in tables if not table.kind.optional])
+    sources = {SourceKind.KUBERNETES: kubernetes}
     for kind in dict.fromkeys(table.kind.source for table in tables):
-        present = [table for table in tables if table.kind.source is kind and not table.absent]
-        if present:
-            required = [table for table in present if not table.kind.optional]
-            sources[kind] = _combined(required or present)
+        own = [t for t in tables if t.kind.source is kind and not t.absent and not is_withheld(t)]
+        if kind not in sources and any(_is_worth_listing(table, kubernetes) for table in own):
+            sources[kind] = _combined(own)
     return sources
 
 
 def source_of(table: Table[Any], sources: dict[SourceKind, Source]) -> Source:
     """What a reader of this table is told."""
+    kubernetes = sources[SourceKind.KUBERNETES]
+    return kubernetes if table.absent else sources.get(table.kind.source, kubernetes)
+
+
+def is_served(table: Table[Any], source: Source) -> bool:
+    """Old records are unknown, unless their source tells the reader that they are old."""
     if table.absent:
-        return sources[SourceKind.KUBERNETES]
-    return _combined([table]) if table.kind.optional else sources[table.kind.source]
+        return True
+    return table.is_known and source.has_data and not (table.error and source.state is _FRESH)
+
+
+def is_withheld(table: Table[Any]) -> bool:
+    """Forbidden, or in a version that cannot be read, where its kind allows for that."""
+    return table.kind.may_do_without(table.error) and not table.has_data
+
+
+def _is_worth_listing(table: Table[Any], kubernetes: Source) -> bool:
+    """Every recent cluster serves DRA's kinds, and most have no use for them."""
+    if table.kind.adds is None:
+        return True
+    return any(True for _ in table.store) if table.has_data else kubernetes.state is _FRESH
 
 
 def _combined(tables: Sequence[Table[Any]]) -> Source:

@@ -6,6 +6,8 @@ from typing import Any, Generic
 from resolvers.kubernetes.kinds.kind import Index, Kind, Record, View
 from resolvers.kubernetes.mirror.mappings import Ordered, Sharded
 
+_MOST_DEPENDANTS = 500_000
+
 
 class Store(Generic[Record]):
     def __init__(self, kind: Kind[Record], changed_nodes: set[str]) -> None:
@@ -14,6 +16,8 @@ class Store(Generic[Record]):
         self._records: Sharded[Record] | Ordered[Record] = Sharded() if kind.large else Ordered()
         self._by_node: _Groups[Record] = _Groups()
         self._indexes = [_IndexStore(index) for index in kind.indexes]
+        # By key, the nodes that looked a record up although it does not name them.
+        self._dependants: dict[str, set[str]] = {}
         self.get = self._records.get
 
     def __iter__(self) -> Iterator[str]:
@@ -24,6 +28,7 @@ class Store(Generic[Record]):
         if (old := self.get(key)) == record:
             return
         self._records.put(key, record)
+        self._changed_nodes.update(self._dependants.pop(key, ()))
         if nodes_of := self._kind.nodes_of:
             for name in () if old is None else nodes_of(old):
                 self._by_node.remove(name, key)
@@ -33,6 +38,14 @@ class Store(Generic[Record]):
                 self._changed_nodes.add(name)
         for index in self._indexes:
             index.update(key, old, record)
+
+    def get_for(self, node_name: str, key: str) -> Record | None:
+        """The node is computed again when that record next changes, or appears."""
+        if len(self._dependants) > _MOST_DEPENDANTS:  # Keys that never appear must not pile up.
+            self._changed_nodes.update(*self._dependants.values())
+            self._dependants.clear()
+        self._dependants.setdefault(key, set()).add(node_name)
+        return self.get(key)
 
     def on_node(self, name: str) -> tuple[Record, ...]:
         """In order of key."""

@@ -9,7 +9,7 @@ import msgspec
 
 from resolvers.core.batches import in_batches
 from resolvers.core.clock import Clock
-from resolvers.core.errors import UpstreamError
+from resolvers.core.errors import UnreadableVersion, UpstreamError
 from resolvers.kubernetes.kinds.kind import Kind, Record
 from resolvers.kubernetes.mirror.decoding import Decoded, Decoder
 from resolvers.kubernetes.mirror.store import Store
@@ -154,7 +154,8 @@ class Table(Generic[Record]):
 
     def fail(self, error: UpstreamError) -> None:
         if str(error) != str(self.error):
-            log.warning("%s of %s: %s", self.kind.plural, self.cluster_id, error)
+            level = logging.INFO if self.kind.may_do_without(error) else logging.WARNING
+            log.log(level, "%s of %s: %s", self.kind.plural, self.cluster_id, error)
         self.error = error
         self._on_change()
 
@@ -272,7 +273,7 @@ def is_newer(version: str, other: str | None) -> bool:
 
 
 def unreadable_versions(kind: Kind[Any], verb: str, found: Iterable[str]) -> UpstreamError:
-    return UpstreamError(
+    return UnreadableVersion(
         f"they are {verb} as {', '.join(found)[:100]}, and only {', '.join(kind.versions)}"
         " can be read",
         hint=f"use a release of fleetgraph that knows this version of {kind.name}",

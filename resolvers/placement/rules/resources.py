@@ -40,7 +40,7 @@ class _Need(NamedTuple):
 
 class _Resources(Check):
     def __init__(self, pods: PodSet, _: ClusterObjects) -> None:
-        self._demand = pods.demand
+        self._demand, self._are_reservations = pods.demand, pods.are_reservations
         # What a reservation holds is room for its pods, but never for another reservation.
         self._may_own = pods.demand.labels is not None and not pods.are_reservations
         self._needs: dict[tuple[str, str | None], _Need] = {}
@@ -80,13 +80,16 @@ class _Resources(Check):
 
     def _need(self, layout: GpuLayout) -> _Need:
         gpu, whole = self._demand.gpu, layout.whole_resource
-        amounts = self._demand.amounts | (scheme_of(layout).need(layout, gpu) if gpu.count else {})
+        amounts, scheme = self._demand.amounts, scheme_of(layout)
+        if gpu.count:
+            is_barred = self._are_reservations and not scheme.reservable
+            amounts = amounts | ({ABSENT_CARDS: 1} if is_barred else scheme.need(layout, gpu))
         tests = []
         for name, amount in amounts.items():
             if name is ABSENT_CARDS:
                 tests.append(_Test(name, amount, NVIDIA_GPU, gpu.count))
             elif name is IDLE_CARDS and whole:
-                tests.append(_Test(name, amount, whole, amounts[whole] // amount))
+                tests.append(_Test(name, amount, whole, amounts.get(whole, amount) // amount))
             elif name is not ONE_BY_CARD:
                 tests.append(_Test(name, amount, name, divisor=1000 if name == "cpu" else 1))
         need = self._needs[layout.scheme, whole] = _Need(amounts, list(map(tuple, tests)))

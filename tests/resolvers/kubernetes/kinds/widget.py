@@ -46,5 +46,6 @@ WIDGETS = Kind(
     namespaced=True,
     source=SourceKind.KUBERNETES,
     optional=True,
+    adds="the colours of toys",
     indexes=[COUNT_BY_COLOUR],
 )

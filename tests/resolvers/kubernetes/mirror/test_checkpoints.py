@@ -43,7 +43,7 @@ def saved_keys(redis):
 def save(server, connect, redis, shared):
     async def save(origin=server):
         async with connect(origin, **shared, mirror=OFTEN):
-            await eventually(lambda: len(saved_keys(redis)) == 4)
+            await eventually(lambda: len(saved_keys(redis)) == len(KINDS))
         origin.calls.clear()
 
     return save
@@ -138,8 +138,10 @@ async def test_replicas_take_turns(connect, redis, shared, monkeypatch):
     monkeypatch.setattr("resolvers.cache.redis_client.READ_TIMEOUT", 30)
     redis.config_resetstat()
     async with connect(**shared), connect(**shared):
-        await eventually(lambda: turns_asked_for() >= 8 and len(saved_keys(redis)) == 4)
-    assert len(saves) == 4
+        await eventually(
+            lambda: turns_asked_for() >= 2 * len(KINDS) and len(saved_keys(redis)) == len(KINDS)
+        )
+    assert len(saves) == len(KINDS)
 
 
 async def test_a_replica_that_is_cut_off_saves_nothing(server, connect, redis, shared, save):

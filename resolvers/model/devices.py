@@ -1,0 +1,130 @@
+"""Dynamic Resource Allocation: the devices that drivers publish, and the claims on them."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from resolvers.model.metadata import Taint, Toleration
+
+# Driver, pool and name.
+DeviceId = tuple[str, str, str]
+
+
+class SemanticVersion(Struct, frozen=True, gc=False):
+    text: str
+
+
+Attribute = str | int | bool | SemanticVersion
+
+
+class Device(Struct, frozen=True, gc=False):
+    """Quantities are in billionths. Names in the driver's own domain are unqualified."""
+
+    name: str
+    # Equal ones share a dict, so the two that differ for every card are kept apart.
+    attributes: dict[str, Attribute]
+    uuid: str | None
+    parent_uuid: str | None
+    capacity: dict[str, int]
+    # What it draws from its pool's counters: the set, the counter and the amount.
+    counters: tuple[tuple[str, str, int], ...] = ()
+    taints: tuple[Taint, ...] = ()
+    # Several claims can each take a part of its capacity.
+    shareable: bool = False
+    # None where it is not tied to one node by name.
+    node_name: str | None = None
+
+
+class ResourceSlice(Struct, frozen=True, gc=False):
+    name: str
+    driver: str
+    pool: str
+    generation: int
+    slice_count: int
+    node_name: str | None
+    devices: tuple[Device, ...] = ()
+    counter_sets: dict[str, dict[str, int]] = {}
+    # Why its devices cannot be read.
+    problem: str | None = None
+
+    @property
+    def node_names(self) -> set[str]:
+        names = (self.node_name, *(device.node_name for device in self.devices))
+        return set(filter(None, names))
+
+
+class DeviceClass(Struct, frozen=True, gc=False):
+    name: str
+    selectors: tuple[str, ...]
+    # The resource whose plain requests it serves, such as nvidia.com/gpu.
+    extended_resource: str | None
+
+
+class DeviceRequest(Struct, frozen=True, gc=False):
+    device_class: str
+    selectors: tuple[str, ...] = ()
+    # None asks for all that match.
+    count: int | None = 1
+    admin_access: bool = False
+    tolerations: tuple[Toleration, ...] = ()
+    # It asks for a part of a device's capacity.
+    is_share: bool = False
+
+
+class DeviceConstraint(Struct, frozen=True, gc=False):
+    # Empty stands for all of the claim's.
+    requests: tuple[str, ...]
+    # None for a constraint of another type.
+    match_attribute: str | None
+
+
+class ClaimSpec(Struct, frozen=True, gc=False):
+    # Each request's name, and its alternatives in order.
+    requests: tuple[tuple[str, tuple[DeviceRequest, ...]], ...] = ()
+    constraints: tuple[DeviceConstraint, ...] = ()
+
+
+class AllocatedDevice(Struct, frozen=True, gc=False):
+    id: DeviceId
+    # Of a shareable device, in billionths. None takes all of it.
+    consumed: dict[str, int] | None = None
+
+
+class ResourceClaim(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    labels: dict[str, str]
+    spec: ClaimSpec
+    # None until it is allocated. Without those held for admin access, which take nothing.
+    devices: tuple[AllocatedDevice, ...] | None
+    # The node that its allocation ties its pods to by name.
+    node_name: str | None
+    consumers: int = 0
+    # Why it cannot be read.
+    problem: str | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class PodClaim(Struct, frozen=True, gc=False):
+    # None until it has been made from its template.
+    claim_name: str | None
+    template_name: str | None = None
+    # The pod's plain requests that the scheduler made this claim for.
+    resources: tuple[str, ...] = ()
+
+
+class ClaimedCards(NamedTuple):
+    cards: float
+    # The node's pods that share the claim.
+    pods: int
+
+
+class NodeDevices(Struct, frozen=True, gc=False):
+    # The current generation of each of its pools.
+    slices: tuple[ResourceSlice, ...]
+    claims: tuple[ResourceClaim, ...]
+    # By namespace/name, the claims that hold some of its cards.
+    cards_by_claim: dict[str, ClaimedCards] = {}
