@@ -12,6 +12,7 @@ need() {
 need etcd etcd
 need kube-apiserver kubernetes-server=1.34
 need kube-scheduler kubernetes-server=1.34
+need kube-controller-manager kubernetes-server=1.34
 need kubectl kubernetes-client=1.34
 need redis-server redis-server
 need helm kubernetes-helm

@@ -14,21 +14,24 @@ from tests.support import control_plane
 from tests.support.crds import managed_cluster_crd, reservation_crd
 from tests.support.programs import Program, find_program, free_port, wait_until
 
-_PLURALS = {"PriorityClass": "priorityclasses", "RuntimeClass": "runtimeclasses"}
 _SERVER_FILLED = ("resourceVersion", "uid", "creationTimestamp", "deletionTimestamp")
 _MERGE = {"Content-Type": "application/merge-patch+json"}
-_WIPED = (
-    ("/api/v1", "pods"),
-    ("/api/v1", "nodes"),
+_CUSTOM = (
     ("/apis/scheduling.koordinator.sh/v1alpha1", "reservations"),
     ("/apis/clusters.clusternet.io/v1beta1", "managedclusters"),
 )
+_DRA_PLURALS = ("resourceclaimtemplates", "resourceclaims", "resourceslices", "deviceclasses")
 
 
 class ApiServer:
-    """Its certificate names 127.0.0.1 and kubernetes.test. `token` is an administrator's."""
+    """Its certificate names 127.0.0.1 and kubernetes.test. `token` is an administrator's.
 
-    def __init__(self, folder: Path, *, crds: bool = True, watch_cache: bool = True):
+    It serves `resource.k8s.io` in `dra_version` alone.
+    """
+
+    def __init__(
+        self, folder: Path, *, crds: bool = True, watch_cache: bool = True, dra_version: str = "v1"
+    ):
         self.folder = folder
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
@@ -45,10 +48,14 @@ class ApiServer:
             trust_env=False,
         )
         self.etcd = control_plane.Etcd(folder)
-        command = control_plane.api_server_command(folder, self.port, self.etcd.url, watch_cache)
+        command = control_plane.api_server_command(
+            folder, self.port, self.etcd.url, watch_cache, dra_version
+        )
         self.process = Program(command, folder / "apiserver.log", self._is_ready)
         self._wants_crds = crds
         self._namespaces = {"default"}
+        self._wiped = [("/api/v1", "pods"), ("/api/v1", "nodes"), *_CUSTOM]
+        self._wiped += [(f"/apis/resource.k8s.io/{dra_version}", each) for each in _DRA_PLURALS]
 
     def __enter__(self):
         try:
@@ -96,10 +103,13 @@ class ApiServer:
     def scheduler(self) -> Program:
         return control_plane.scheduler(self.folder, self.kubeconfig)
 
+    def controller_manager(self, *controllers: str) -> Program:
+        return control_plane.controller_manager(self.folder, self.kubeconfig, controllers)
+
     def install_crds(self):
         crds = [reservation_crd(), managed_cluster_crd()]
         self.create(*crds)
-        for prefix, plural in _WIPED[2:]:
+        for prefix, plural in _CUSTOM:
             wait_until(lambda url=f"{prefix}/{plural}": self.http.get(url).is_success, plural)
 
     def create(self, *objects: dict) -> list[dict]:
@@ -122,18 +132,29 @@ class ApiServer:
         _json(self.http.delete(_path(obj), params={"gracePeriodSeconds": 0}))
 
     def wipe(self):
-        """Deletes all pods, nodes, reservations and managed clusters."""
-        for prefix, plural in _WIPED:
-            listed = self.http.get(f"{prefix}/{plural}")
-            items = [] if listed.status_code == 404 else _json(listed)["items"]
-            for namespace in {item["metadata"].get("namespace") for item in items}:
-                path = f"{prefix}{_scope(namespace)}/{plural}"
-                _json(self.http.delete(path, params={"gracePeriodSeconds": 0}))
+        """Deletes all pods, nodes, reservations, managed clusters and DRA objects."""
+        for prefix, plural in self._wiped:
+            while items := self._list(f"{prefix}/{plural}"):
+                for namespace in {item["metadata"].get("namespace") for item in items}:
+                    path = f"{prefix}{_scope(namespace)}/{plural}"
+                    _json(self.http.delete(path, params={"gracePeriodSeconds": 0}))
+                # The scheduler protects an allocated claim, and no controller may be running.
+                for metadata in (item["metadata"] for item in items):
+                    if metadata.get("finalizers"):
+                        scope = _scope(metadata.get("namespace"))
+                        path = f"{prefix}{scope}/{plural}/{metadata['name']}"
+                        released = {"metadata": {"finalizers": None}}
+                        reply = self.http.patch(path, json=released, headers=_MERGE)
+                        assert reply.is_success or reply.status_code == 404, reply.text
 
     def restart(self):
         """Kills the API server and starts it on the same port. Its objects stay."""
         self.process.stop()
         self.process.start()
+
+    def _list(self, path: str) -> list[dict]:
+        listed = self.http.get(path)
+        return [] if listed.status_code == 404 else _json(listed)["items"]
 
     def _create(self, obj: dict) -> dict:
         metadata = {k: v for k, v in obj["metadata"].items() if k not in _SERVER_FILLED}
@@ -170,7 +191,7 @@ def _scope(namespace: str | None) -> str:
 def _collection(obj: dict) -> str:
     version, kind = obj["apiVersion"], obj["kind"]
     prefix = "/api/v1" if version == "v1" else f"/apis/{version}"
-    plural = _PLURALS.get(kind, f"{kind.lower()}s")
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
     return f"{prefix}{_scope(obj['metadata'].get('namespace'))}/{plural}"
 
 

@@ -10,6 +10,17 @@ from tests.support.programs import Program, find_program, free_port
 
 # With no controllers running, these would refuse pods or taint every node as not ready.
 _ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass"
+# The features of Dynamic Resource Allocation that are on by default from Kubernetes 1.36.
+_GATES = "--feature-gates=" + ",".join(
+    f"DRA{feature}=true"
+    for feature in (
+        "PartitionableDevices",
+        "ConsumableCapacity",
+        "DeviceTaints",
+        "ExtendedResource",
+    )
+)
+_DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")
 
 
 class Etcd(Program):
@@ -44,7 +55,10 @@ class Etcd(Program):
             return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
 
-def api_server_command(folder: Path, port: int, etcd_url: str, watch_cache: bool) -> list:
+def api_server_command(
+    folder: Path, port: int, etcd_url: str, watch_cache: bool, dra_version: str
+) -> list:
+    served = (f"resource.k8s.io/{v}={str(v == dra_version).lower()}" for v in _DRA_VERSIONS)
     return [
         find_program("kube-apiserver"),
         f"--etcd-servers={etcd_url}",
@@ -63,17 +77,32 @@ def api_server_command(folder: Path, port: int, etcd_url: str, watch_cache: bool
         "--authorization-mode=RBAC",
         f"--disable-admission-plugins={_ADMISSION_OFF}",
         f"--watch-cache={str(watch_cache).lower()}",
+        # With device taints on, the scheduler does not start until it can list DeviceTaintRules.
+        f"--runtime-config=resource.k8s.io/v1alpha3=true,{','.join(served)}",
+        _GATES,
     ]
 
 
 def scheduler(folder: Path, kubeconfig: Path) -> Program:
     """Binds pods to nodes with no kubelet. Pods made before it is up simply wait."""
-    command = [
-        find_program("kube-scheduler"),
+    command = _client_command("kube-scheduler", kubeconfig)
+    return Program(command, folder / "scheduler.log", is_ready=lambda: True)
+
+
+def controller_manager(folder: Path, kubeconfig: Path, controllers: tuple[str, ...]) -> Program:
+    """Runs only the controllers named, as in "resourceclaim-controller"."""
+    command = _client_command("kube-controller-manager", kubeconfig)
+    command.append(f"--controllers={','.join(controllers)}")
+    return Program(command, folder / "controller-manager.log", is_ready=lambda: True)
+
+
+def _client_command(program: str, kubeconfig: Path) -> list:
+    return [
+        find_program(program),
         f"--kubeconfig={kubeconfig}",
         "--leader-elect=false",
         "--secure-port=0",
         "--kube-api-qps=1000",
         "--kube-api-burst=1000",
+        _GATES,
     ]
-    return Program(command, folder / "scheduler.log", is_ready=lambda: True)

@@ -38,7 +38,7 @@ def shared_api_server(tmp_path_factory):
 
 @pytest.fixture
 def api_server(shared_api_server):
-    """Running, with both CRDs, and without nodes, pods, reservations or managed clusters."""
+    """Running, with both CRDs, and without any object that `ApiServer.wipe` deletes."""
     shared_api_server.process.start()
     shared_api_server.process.thaw()
     shared_api_server.wipe()
@@ -58,4 +58,11 @@ def start_api_server(tmp_path_factory):
 def scheduler(api_server):
     """A real kube-scheduler at work on `api_server`, for this test alone."""
     with api_server.scheduler() as program:
+        yield program
+
+
+@pytest.fixture
+def claim_controller(api_server):
+    """Makes claims from templates, and releases those of deleted or finished pods."""
+    with api_server.controller_manager("resourceclaim-controller") as program:
         yield program
