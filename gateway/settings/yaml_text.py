@@ -69,6 +69,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, name: str) -> str:
     problem = re.sub(r"(alias|handle) '.*", r"\1; quote the value", error.problem or "not YAML")
     if text[index : index + 1] == "\t":
         problem = "has a tab; YAML takes spaces"
+    elif text.startswith("```", index):
+        problem = "has a Markdown fence; remove the ``` lines"
     elif text[index - 1 : index + 1] == "${":
         problem = 'inside { } or [ ], a variable needs quotes: "${NAME}"'
     elif error.context and error.context_mark and error.context_mark.line + 1 != line:

@@ -1,8 +1,10 @@
 """Parses JSON and YAML files as Kubernetes' own tools do, with errors that name the place."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,12 @@ from resolvers.kubernetes.yaml_to_json import AliasesTooLarge, yaml_to_json
 # Between JSON values: space, a YAML separator, or the byte-order mark of an appended file.
 _GAP = re.compile(r"(?:[\s\ufeff]|---)*")
 _CUT_SHORT = "; the file seems to be cut short"
+# What pasting from a web page or a chat leaves, and the parser words poorly.
+_PASTED = {
+    r"```": "a Markdown fence; remove the ``` lines",
+    r"\s*(//|/\*)": "a comment that neither JSON nor YAML allows; remove it",
+    r"[ -]*([\w./-]+:)?\xa0": "a no-break space where YAML needs a plain one",
+}
 
 
 class Documents(NamedTuple):
@@ -75,9 +83,22 @@ def _is_truncated(text: str) -> bool:
     return False
 
 
+def _find_pasted(text: str, failed_line: int) -> str | None:
+    """The parser may fail a few lines after the cause."""
+    for index, line in islice(
+        enumerate(io.StringIO(text)), max(failed_line - 2, 0), failed_line + 1
+    ):
+        for pattern, cause in _PASTED.items():
+            if re.match(pattern, line):
+                return f"line {index + 1}: has {cause}"
+    return None
+
+
 def _describe_yaml_error(error: yaml.YAMLError, text: str) -> str:
     # Never str(error): it quotes the line, which in a kubeconfig may be a credential.
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+        if pasted := _find_pasted(text, mark.line):
+            return pasted
         is_at_end = mark.line >= text.count("\n") and not isinstance(error, ConstructorError)
         place = f"line {mark.line + 1}, column {mark.column + 1}"
         return f"{place}: not valid YAML: {error.problem}{_CUT_SHORT if is_at_end else ''}"

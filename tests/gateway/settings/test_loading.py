@@ -201,3 +201,9 @@ def test_aliases_of_aliases_are_bounded(tmp_path):
     (tmp_path / "f.yaml").write_text(f"a0: &a0 x\n{levels}")
     with pytest.raises(SettingsError, match="over 200000 values, counting aliases"):
         load_settings(tmp_path / "f.yaml", environment={})
+
+
+def test_a_pasted_markdown_fence_is_named(tmp_path):
+    (tmp_path / "f.yaml").write_text("```yaml\nwrites: true\n```\n")
+    with pytest.raises(SettingsError, match="line 1: has a Markdown fence"):
+        load_settings(tmp_path / "f.yaml", environment={})

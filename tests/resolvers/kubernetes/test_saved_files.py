@@ -130,6 +130,9 @@ BAD = {
     ", line 1, column 8: not valid YAML: an alias has no anchor before it": "a: &a [*a]",
     ", line 8: its aliases expand to over 8 MB": "a0: &a0 []\n"
     + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(15)),
+    ", line 1: has a Markdown fence": f"```json\n{as_json(BOTH)}```\n",
+    ", line 1: has a comment": f"// saved on Monday\n{as_json(BOTH)}",
+    ", line 1: has a no-break space": as_yaml(BOTH).replace(": ", ":\xa0", 1),
     ": nested too deeply": "[" * 100_000,
 }
 
