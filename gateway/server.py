@@ -6,18 +6,23 @@ import gc
 import os
 import signal
 import socket
+import sys
+from functools import partial
 from types import FrameType
 
 import uvicorn
+import websockets.http11
 from starlette.applications import Starlette
 
 from gateway.settings import Settings
 from gateway.settings.model import ServerSettings
+from gateway.transports.connections import Connections
+from gateway.transports.protocols import HttpProtocol, WebSocketProtocol
 from resolvers.core.errors import SettingsError
 from resolvers.runtime.fleet import Fleet
 
-# Longer than the minute for which load balancers keep a connection, so that they close first.
-_KEEP_ALIVE_SECONDS = 75
+# While a document is validated in its thread, the loop waits this long after each system call.
+_SWITCH_SECONDS = 0.0005
 
 
 def listen(settings: ServerSettings) -> socket.socket:
@@ -43,12 +48,21 @@ def url_of(listener: socket.socket) -> str:
 
 class Server(uvicorn.Server):
     def __init__(self, app: Starlette, settings: Settings) -> None:
-        super().__init__(_config(app, settings))
+        self._connections = Connections(settings.limits)
+        super().__init__(_config(app, settings, self._connections))
+        # The handshake is parsed again, by a library whose one limit on a line is 8 KiB.
+        longest = max(websockets.http11.MAX_LINE_LENGTH, settings.limits.header_bytes)
+        websockets.http11.MAX_LINE_LENGTH = longest
         self._draining: asyncio.Event = app.state.draining
         self._fleet: Fleet = app.state.fleet
         self._delay = settings.server.shutdown_delay
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._fleet.tasks.supervise(self._connections.enforce_limits, "connection limits")
+
     async def main_loop(self) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self._fleet.tasks.spawn(_freeze_once_loaded(self._fleet), "gc freeze")
         await super().main_loop()
 
@@ -76,16 +90,18 @@ async def _freeze_once_loaded(fleet: Fleet) -> None:
     gc.freeze()
 
 
-def _config(app: Starlette, settings: Settings) -> uvicorn.Config:
+def _config(app: Starlette, settings: Settings, connections: Connections) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        http=partial(HttpProtocol, connections),  # type: ignore[arg-type]
+        ws=WebSocketProtocol,
         lifespan="on",
         log_config=None,
         access_log=False,
         server_header=False,
         # Believe X-Forwarded-For only where the operator has named the proxies.
         proxy_headers="FORWARDED_ALLOW_IPS" in os.environ,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=settings.limits.idle_time,  # type: ignore[arg-type]
         timeout_graceful_shutdown=settings.server.shutdown_timeout,  # type: ignore[arg-type]
         ws_max_size=settings.limits.body_bytes,
         # It would compress each event for each subscriber, on the event loop.

@@ -1,27 +1,52 @@
-"""One operation's limits: how many values it may produce, and how long before it yields."""
+"""One operation's limits: its values, its answer's bytes, and how long before it yields."""
 
 from math import inf
 
 from resolvers.core.time_slice import TimeSlice
 
+# Such an answer takes a megabyte or more while it is built.
+LARGE_ANSWER_VALUES = 50_000
 
-class TooManyValues(Exception):
-    def __init__(self, limit: float) -> None:
+
+class TooLarge(Exception):
+    def __init__(self, limit: float, unit: str) -> None:
         super().__init__(
-            f"The answer would hold more than {limit:,} values. Ask for fewer rows or fields."
+            f"The answer would hold more than {limit:,} {unit}. Ask for fewer rows or fields."
         )
         self.extensions = {"code": "LIMIT_EXCEEDED"}
 
 
-class Budget(TimeSlice):
-    __slots__ = ("limit", "spent")
+class TooManyValues(TooLarge):
+    def __init__(self, limit: float) -> None:
+        super().__init__(limit, "values")
 
-    def __init__(self, max_values: int | None, *, may_pause: bool) -> None:
-        super().__init__(may_pause=may_pause)
+
+class TooManyBytes(TooLarge):
+    def __init__(self, limit: float) -> None:
+        super().__init__(limit, "bytes")
+
+
+class Budget:
+    __slots__ = ("_bytes", "_max_bytes", "limit", "spent", "time")
+
+    def __init__(
+        self, max_values: int | None, max_bytes: int | None, context: object, *, may_pause: bool
+    ) -> None:
+        """It shares the context's `time_slice`, if that has one, with the resolvers."""
+        shared = getattr(context, "time_slice", None) if may_pause else None
+        self.time = shared if isinstance(shared, TimeSlice) else TimeSlice(may_pause=may_pause)
         self.limit = inf if max_values is None else max_values
-        self.spent = 0
+        self._max_bytes = inf if max_bytes is None else max_bytes
+        self.spent = self._bytes = 0
 
     def spend(self, values: int) -> None:
         self.spent += values
         if self.spent > self.limit:
             raise TooManyValues(self.limit)
+        if self.spent > LARGE_ANSWER_VALUES and not self.time.is_large:
+            self.time.mark_large()
+
+    def spend_bytes(self, count: int) -> None:
+        self._bytes += count
+        if self._bytes > self._max_bytes:
+            raise TooManyBytes(self._max_bytes)

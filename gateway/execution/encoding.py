@@ -18,10 +18,10 @@ _encode = json.Encoder().encode
 async def encode_rows(value: Any, budget: Budget) -> Any:
     """The same answer, in which the rows of long lists are already JSON.
 
-    It works in place, so that rows are freed one by one too.
+    It works in place, so that rows are freed one by one too. Raises TooManyBytes.
     """
-    if perf_counter() > budget.pause_at:
-        await budget.pause()
+    if perf_counter() > budget.time.pause_at:
+        await budget.time.pause()
     if isinstance(value, Struct):
         for name in value.__struct_fields__:
             setattr(value, name, await encode_rows(getattr(value, name), budget))
@@ -32,6 +32,8 @@ async def encode_rows(value: Any, budget: Budget) -> Any:
         value = value if type(value) is list else list(value)
         is_long = len(value) >= FEWEST_ROWS_ENCODED_WHOLE
         for index, item in enumerate(value):
-            row = Raw(_encode(item)) if is_long and isinstance(item, Struct) else item
-            value[index] = await encode_rows(row, budget)
+            if is_long and isinstance(item, Struct):
+                item = Raw(_encode(item))
+                budget.spend_bytes(len(item))
+            value[index] = await encode_rows(item, budget)
     return value

@@ -40,12 +40,14 @@ _fallbacks = Counter(
 class StockExecutor(StrawberryExecutor):
     """Strawberry's own executor, held to a budget of values."""
 
-    def __init__(self, *args: Any, max_values: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, max_values: int | None = None, max_bytes: int | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
-        self.max_values = max_values
+        self.max_values, self.max_bytes = max_values, max_bytes
 
     def execute_operation(self, serially: bool | None = None) -> Any:
-        self.budget = Budget(self.max_values, may_pause=False)
+        self.budget = Budget(self.max_values, None, None, may_pause=False)
         return super().execute_operation(serially)
 
     def execute_fields(  # type: ignore[no-untyped-def]
@@ -76,7 +78,8 @@ class BreadthFirstExecutor(StockExecutor):
             return super().execute_operation(serially)
         # Both libraries' `execute_sync` replace this check, and their callers cannot wait.
         may_pause = self.is_async_iterable is is_async_iterable
-        run = Run(self, Budget(self.max_values, may_pause=may_pause), plain=self.plain)
+        budget = Budget(self.max_values, self.max_bytes, self.context_value, may_pause=may_pause)
+        run = Run(self, budget, plain=self.plain)
         is_write = self.operation.operation is OperationType.MUTATION
         return begin(run.mutation(plan) if is_write else run.query(plan))
 
@@ -101,6 +104,7 @@ def execute(
     operation_name: str | None = None,
     root: object = None,
     max_values: int | None = None,
+    max_bytes: int | None = None,
     breadth_first: bool = True,
     plain: bool = False,
 ) -> Outcome:
@@ -108,7 +112,8 @@ def execute(
 
     The result comes at once if nothing had to wait. An awaitable has already begun: await it next,
     in the same task. Unless `plain`, it is only for msgspec to encode: it may hold structs,
-    tuples and finished JSON.
+    tuples and finished JSON. `max_bytes` only ends a very large answer early, so whoever encodes
+    the result checks its size too.
     """
     executor_class: type[StockExecutor] = StockExecutor
     if breadth_first:
@@ -125,6 +130,7 @@ def execute(
         operation_name,
         is_awaitable=optimized_is_awaitable,  # type: ignore[arg-type]
         max_values=max_values,
+        max_bytes=max_bytes,
     )
     if isinstance(executor, list):
         return ExecutionResult(None, executor)

@@ -13,7 +13,7 @@ from graphql.execution.executor import invalid_return_type_error
 from graphql.pyutils import UndefinedType, is_iterable
 
 from gateway.execution import columns, encoding
-from gateway.execution.budget import Budget, TooManyValues
+from gateway.execution.budget import Budget, TooLarge, TooManyValues
 from gateway.execution.columns import Column, attempt_each
 from gateway.execution.eager import overlap
 from gateway.execution.field_errors import WithErrors, assemble, errors_in, has_errors
@@ -33,6 +33,7 @@ class Run:
     def __init__(self, executor: Executor[Any], budget: Budget, *, plain: bool) -> None:
         self.executor = executor
         self.budget = budget
+        self.time = budget.time
         self.plain = plain
         # Until something fails, no column needs to be searched for errors.
         self.has_failed = False
@@ -41,11 +42,13 @@ class Run:
         try:
             (data,) = await self.rows(plan, [self.executor.root_value])
             result = await self.result(data, ERROR_WEIGHT)
-        except TooManyValues as error:
-            return ExecutionResult(None, [located_error(error)])
-        if self.plain or self.budget.spent <= encoding.MOST_VALUES_AT_ONCE:
-            return result
-        return ExecutionResult(await encoding.encode_rows(result.data, self.budget), result.errors)
+            if not self.plain and self.budget.spent > encoding.MOST_VALUES_AT_ONCE:
+                data = await encoding.encode_rows(result.data, self.budget)
+                return ExecutionResult(data, result.errors)
+        except TooLarge as error:
+            # Its traceback would keep the rows until the next garbage collection.
+            return ExecutionResult(None, [located_error(error.with_traceback(None))])
+        return result
 
     async def mutation(self, plan: Selection) -> ExecutionResult:
         values = []
@@ -71,20 +74,21 @@ class Run:
         for error in errors_in(data):
             errors.append(error)
             self.budget.spend(error_weight)
-            await self.budget.pause()
+            await self.time.pause()
         return ExecutionResult(data.value, errors or None)
 
     async def rows(self, selection: Selection, parents: Column) -> Column:
-        budget = self.budget
-        budget.spend(len(parents) * len(selection.fields))
+        self.budget.spend(len(parents) * len(selection.fields))
+        if perf_counter() > self.time.pause_at:
+            await self.time.pause()
         may_inline = selection.inlined_below is not None and not self.plain
         if may_inline and (rows := inlined(selection, parents)):
             return await self.fill_rows(selection, parents, rows)
         done: list[Column] = []
         unfinished: list[tuple[int, Field, Column | None]] = []
         for field in selection.fields:
-            if perf_counter() > budget.pause_at:
-                await budget.pause()
+            if perf_counter() > self.time.pause_at:
+                await self.time.pause()
             values: Column | None = None
             if field.read:
                 values = columns.read_each(field.read, parents)
@@ -121,20 +125,20 @@ class Run:
         for index, values in enumerate(zip(*done, strict=True)):
             if has_errors(values):
                 rows[index] = _row_with_errors(selection, values)
-                await self.budget.pause()
+                await self.time.pause()
         return rows
 
     async def column(self, field: Field, parents: Column, values: Column | None = None) -> Column:
-        if perf_counter() > self.budget.pause_at:
-            await self.budget.pause()
+        if perf_counter() > self.time.pause_at:
+            await self.time.pause()
         if values is None:
             values = await resolve(self.executor, field, parents)
         return await self.complete(field, field.shape, values)
 
     async def complete(self, field: Field, shape: Shape, values: Column) -> Column:
         """Sets nulls and failures aside, and completes the rest together."""
-        if perf_counter() > self.budget.pause_at:
-            await self.budget.pause()
+        if perf_counter() > self.time.pause_at:
+            await self.time.pause()
         if len(values) > LONGEST_COLUMN:
             starts = range(0, len(values), LONGEST_COLUMN)
             jobs = (self.complete(field, shape, values[at : at + LONGEST_COLUMN]) for at in starts)

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from weakref import WeakValueDictionary
 
 from graphql import (
     DocumentNode,
@@ -21,6 +22,7 @@ from gateway.operations.limits.cost import Cost
 from gateway.operations.limits.shape import check_shape, over_limit
 from gateway.settings.limits import Limits
 from resolvers.core.errors import BadUserInput
+from resolvers.core.time_slice import TimeSlice
 
 # A parsed document takes up to 200 bytes a character. The floor bounds the number of entries.
 _CACHED_CHARACTERS = 250_000
@@ -38,6 +40,11 @@ class Operation(Struct, frozen=True):
     kind: str
     cost: Cost
 
+    @property
+    def text(self) -> str:
+        assert self.document.loc is not None
+        return self.document.loc.source.body
+
 
 Operations = dict[str | None, Operation]
 
@@ -49,9 +56,11 @@ class Documents:
         self._compiled: BoundedCache[str, Operations] = BoundedCache(_CACHED_CHARACTERS)
         # One thread: more would only take the interpreter from the event loop more often.
         self._thread = ThreadPoolExecutor(1, "documents")
+        # An account has one document at a time in the thread's queue, so accounts take turns.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def operation(self, text: str, name: str | None) -> Operation:
-        operations = self._compiled.get(text) or await self._load(text)
+    async def operation(self, text: str, name: str | None, account: str = "") -> Operation:
+        operations = self._compiled.get(text) or await self._load(text, account)
         if found := operations.get(name or None):
             return found
         problem = f"no operation named {name[:100]!r}" if name else "several operations"
@@ -62,17 +71,29 @@ class Documents:
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def _load(self, text: str) -> Operations:
+    async def _load(self, text: str, account: str) -> Operations:
         if len(text) > (most := self._limits.document_length):
             advice = "Pass long values as variables."
             raise over_limit("The document has over {} characters", most, "document_length", advice)
-        if len(text) <= _SHORT_DOCUMENT:
-            operations = self._compile(text)
-        else:
-            loop = asyncio.get_running_loop()
-            operations = await loop.run_in_executor(self._thread, self._compile_once, text)
+        compiling = self._on_the_loop if len(text) <= _SHORT_DOCUMENT else self._in_the_thread
+        operations = await compiling(text, account)
         self._compiled.put(text, operations, max(len(text), _LEAST_WEIGHT))
         return operations
+
+    async def _on_the_loop(self, text: str, account: str) -> Operations:
+        time_slice = TimeSlice(account)
+        await time_slice.pause()
+        try:
+            return self._compile_once(text)
+        finally:
+            time_slice.finish()
+
+    async def _in_the_thread(self, text: str, account: str) -> Operations:
+        async with self._locks.setdefault(account, asyncio.Lock()):
+            loop = asyncio.get_running_loop()
+            return self._compiled.get(text) or await loop.run_in_executor(
+                self._thread, self._compile_once, text
+            )
 
     def _compile_once(self, text: str) -> Operations:
         """Requests that queued for one new document need not each compile it."""

@@ -3,14 +3,15 @@
 from collections.abc import Awaitable
 from typing import Any
 
-from graphql import ExecutionResult
+from graphql import ExecutionResult, located_error
 from strawberry import Schema
 
-from gateway.execution import execute
+from gateway.execution import TooLarge, TooManyBytes, execute
 from gateway.operations.documents import Operation
 from gateway.operations.errors import RequestError
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.request import Requester
+from gateway.operations.responses import encode_result
 from gateway.settings import Settings
 from resolvers.runtime.context import Context
 from resolvers.runtime.fleet import Fleet
@@ -22,11 +23,11 @@ class Engine:
         self.schema = schema
         self.graphql_schema = graphql_schema(schema)
         self.fleet = fleet
-        self._max_values = settings.limits.cost
+        self.limits = settings.limits
         self._breadth_first = settings.execution.breadth_first
 
-    def context(self, requester: Requester) -> Context:
-        return Context(self.fleet, requester.caller, requester.request_id)
+    def context(self, operation: Operation, by: Requester) -> Context:
+        return Context(self.fleet, by.caller, by.request_id, by.account_for(operation.kind))
 
     def run(
         self, operation: Operation, variables: dict[str, Any], context: Context, root: object = None
@@ -39,9 +40,31 @@ class Engine:
             variables=variables,
             operation_name=operation.name,
             root=root,
-            max_values=self._max_values,
+            max_values=self.limits.cost,
+            max_bytes=self.limits.answer_bytes,
             breadth_first=self._breadth_first,
         )
+
+    def encode(self, operation: Operation, result: ExecutionResult, context: Context) -> bytes:
+        """If the response is too long, an error takes its place, in `result` too."""
+        response = _encode(operation, result, context)
+        if len(response) > (most := self.limits.answer_bytes):
+            result.data, result.errors = None, [located_error(TooManyBytes(most))]
+            return _encode(operation, result, context)
+        return response
+
+
+def _encode(operation: Operation, result: ExecutionResult, context: Context) -> bytes:
+    if operation.kind == "mutation":
+        _say_that_it_ran(result)
+    return encode_result(result, context)
+
+
+def _say_that_it_ran(result: ExecutionResult) -> None:
+    """Any other LIMIT_EXCEEDED means that nothing was written, and invites a retry."""
+    for error in result.errors or ():
+        if isinstance(error.original_error, TooLarge):
+            error.message += " The mutation itself has run: read the state before you repeat it."
 
 
 def refuse_bad_variables(result: ExecutionResult, operation: Operation) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphql import GraphQLError, ValueNode
 
-from gateway.execution import TooManyValues
+from gateway.execution import TooLarge, TooManyBytes
 from gateway.telemetry import metrics
 from gateway.telemetry.logs import access_log
 from resolvers.core.errors import BadUserInput, FleetError, LimitExceeded
@@ -91,8 +91,9 @@ def _format(error: GraphQLError, request_id: str, logged: set[type]) -> Formatte
     cause = root_cause(error)
     if isinstance(cause, FleetError):
         return coded(error, cause.extensions)
-    if isinstance(cause, TooManyValues):
-        return coded(error, {"code": LimitExceeded.code}, f"{error.message} (limits.cost)")
+    if isinstance(cause, TooLarge):
+        setting = "answer_bytes" if isinstance(cause, TooManyBytes) else "cost"
+        return coded(error, {"code": LimitExceeded.code}, f"{error.message} (limits.{setting})")
     # Such as a null variable given to an argument that takes none.
     if any(isinstance(node, ValueNode) for node in error.nodes or ()):
         return coded(error, {"code": BadUserInput.code})

@@ -3,26 +3,27 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import aclosing, asynccontextmanager
-from time import perf_counter
+from time import perf_counter, time
 from typing import TYPE_CHECKING, Any
 
 from graphql import ExecutionResult, GraphQLError
 from opentelemetry.trace import StatusCode, get_current_span
 
-from gateway.execution.budget import TooManyValues
+from gateway.auth.oidc import EXPIRED
 from gateway.operations.documents import Documents, Operation
 from gateway.operations.engine import Engine, refuse_bad_variables
 from gateway.operations.errors import RequestError
+from gateway.operations.limits.quota import Quota
 from gateway.operations.limits.rate import RateLimiter
 from gateway.operations.limits.shape import over_limit
 from gateway.operations.persisted import PersistedQueries
 from gateway.operations.request import GraphQLRequest, Requester
-from gateway.operations.responses import encode_result
 from gateway.operations.subscriptions import Subscriptions
 from gateway.settings import Settings
 from gateway.telemetry import metrics
 from gateway.telemetry.logs import access_log
-from resolvers.core.errors import BadUserInput
+from resolvers.core.caller import Caller
+from resolvers.core.errors import BadUserInput, Unauthenticated
 from resolvers.core.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -43,7 +44,8 @@ class Pipeline:
         self._open_subscriptions = Subscriptions(engine)
         self._tracing: Tracing | None = None
         self._mutations = Tasks()
-        self._in_flight = self._subscriptions = 0
+        self._in_flight = Quota(limits.in_flight, limits.reserve)
+        self._subscriptions = Quota(limits.subscriptions, limits.reserve)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -52,8 +54,8 @@ class Pipeline:
             from gateway.telemetry.tracing import Tracing
 
             self._tracing = Tracing(self._telemetry.otlp_endpoint)
-        metrics.in_flight.set_function(lambda: self._in_flight)
-        metrics.subscriptions.set_function(lambda: self._subscriptions)
+        metrics.in_flight.set_function(lambda: self._in_flight.total)
+        metrics.subscriptions.set_function(lambda: self._subscriptions.total)
         try:
             yield
         finally:
@@ -66,6 +68,8 @@ class Pipeline:
 
     async def prepare(self, request: GraphQLRequest, requester: Requester) -> Operation:
         """Admits the request, and finds its validated operation."""
+        # The token was checked with the headers, and the body may have come much later.
+        _refuse_expired(requester.caller)
         if self._rate:
             self._rate.admit(requester.caller.name, requester.address)
         text = request.query
@@ -74,16 +78,18 @@ class Pipeline:
             text = await self._persisted.resolve(persisted, text)
         if text is None:
             raise BadUserInput("The request has no query.")
-        operation = await self._documents.operation(text, request.operation_name)
+        operation = await self._documents.operation(text, request.operation_name, requester.account)
         operation.cost.check(request.variables or {})
         if persisted is not None and request.query:
             await self._persisted.remember(text)
+        _refuse_expired(requester.caller)
         return operation
 
     async def execute(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
         """Runs a query or a mutation."""
-        if self._in_flight >= self._limits.in_flight:
-            busy = over_limit("{} operations are already running", self._in_flight, "in_flight")
+        if not self._in_flight.allows(by.account_for(operation.kind)):
+            running = self._in_flight.total
+            busy = over_limit("{} operations are already running", running, "in_flight")
             raise RequestError.of(busy, 503, retry_after=1)
         run = self._traced if self._tracing else self._run
         if operation.kind == "query":
@@ -98,10 +104,11 @@ class Pipeline:
         if operation.kind != "subscription":
             yield await self.execute(operation, variables, by)
             return
-        if self._subscriptions >= self._limits.subscriptions:
-            full = over_limit("{} subscriptions are open", self._subscriptions, "subscriptions")
+        quota = self._subscriptions
+        if not quota.allows(by.account):
+            full = over_limit("{} subscriptions are open", quota.total, "subscriptions")
             raise RequestError.of(full, 503, retry_after=5)
-        self._subscriptions += 1
+        quota.add(by.account)
         try:
             async with aclosing(
                 self._open_subscriptions.events(operation, variables, by)
@@ -109,8 +116,9 @@ class Pipeline:
                 async for event in events:
                     metrics.subscription_events.inc()
                     yield event
+                    del event  # Or it would be kept until the next.
         finally:
-            self._subscriptions -= 1
+            quota.remove(by.account)
 
     async def _traced(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
         assert self._tracing is not None
@@ -119,14 +127,13 @@ class Pipeline:
 
     async def _run(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
         started = perf_counter()
-        context = self._engine.context(by)
+        context = self._engine.context(operation, by)
         result = self._engine.run(operation, variables, context)
         if not isinstance(result, ExecutionResult):
-            result = await self._finish(result, operation)
+            result = await self._finish(result, operation, by.account_for(operation.kind))
         refuse_bad_variables(result, operation)
-        if operation.kind == "mutation":
-            _say_that_it_ran(result)
-        response = encode_result(result, context)
+        response = self._engine.encode(operation, result, context)
+        context.time_slice.finish()
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)
         if result.errors and self._tracing:
@@ -136,12 +143,12 @@ class Pipeline:
         return response
 
     async def _finish(
-        self, running: Awaitable[ExecutionResult], operation: Operation
+        self, running: Awaitable[ExecutionResult], operation: Operation, account: str
     ) -> ExecutionResult:
         # A mutation has no time limit: its caller must learn what was written, and each upstream
         # call within it has a deadline.
         seconds = self._limits.operation_time
-        self._in_flight += 1
+        self._in_flight.add(account)
         try:
             async with asyncio.timeout(seconds if operation.kind == "query" else None):
                 return await running
@@ -149,14 +156,12 @@ class Pipeline:
             late = over_limit("The query took more than {} seconds", seconds, "operation_time")
             return ExecutionResult(None, [GraphQLError(str(late), original_error=late)])
         finally:
-            self._in_flight -= 1
+            self._in_flight.remove(account)
 
 
-def _say_that_it_ran(result: ExecutionResult) -> None:
-    """Any other LIMIT_EXCEEDED means that nothing was written, and invites a retry."""
-    for error in result.errors or ():
-        if isinstance(error.original_error, TooManyValues):
-            error.message += " The mutation itself has run: read the state before you repeat it."
+def _refuse_expired(caller: Caller) -> None:
+    if caller.expires_at is not None and caller.expires_at <= time():
+        raise Unauthenticated(EXPIRED)
 
 
 def _log_access(operation: Operation, by: Requester, result: ExecutionResult, took: float) -> None:

@@ -24,6 +24,24 @@ class Requester(msgspec.Struct):
     # For the trace context.
     headers: Mapping[str, str]
 
+    @property
+    def account(self) -> str:
+        """Whose share of the gateway it uses."""
+        return account_of(self.caller.name, self.address)
+
+    def account_for(self, kind: str) -> str:
+        """Writes have their own, so that they do not wait behind their caller's reads."""
+        return f"writes of {self.account}" if kind == "mutation" else self.account
+
+    @property
+    def has_own_name(self) -> bool:
+        """Otherwise its account may stand for any number of people."""
+        return self.caller.name not in ("anonymous", "local")
+
+
+def account_of(caller: str, address: str) -> str:
+    return f"anonymous@{address}" if caller == "anonymous" else caller
+
 
 _decoder = msgspec.json.Decoder(GraphQLRequest)
 

@@ -31,6 +31,12 @@ errors = Counter("fleetgraph_errors", "Errors sent to callers.", ["code"])
 subscription_events = Counter("fleetgraph_subscription_events", "Events sent to subscribers.")
 in_flight = Gauge("fleetgraph_operations_in_flight", "Queries and mutations under way.")
 subscriptions = Gauge("fleetgraph_subscriptions", "Open subscriptions.")
+unsent_bytes = Gauge(
+    "fleetgraph_unsent_bytes", "Memory held by answers that clients have yet to read."
+)
+connections_closed = Counter(
+    "fleetgraph_connections_closed", "Connections closed for exceeding a limit.", ["limit"]
+)
 _tasks = Gauge("fleetgraph_tasks", "Asyncio tasks that have not ended.")
 _loop_lag = Histogram(
     "fleetgraph_event_loop_lag_seconds", "How late a timer fired.", buckets=_BUCKETS

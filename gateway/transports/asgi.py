@@ -53,9 +53,11 @@ async def read_body(receive: Receive, limit: int) -> bytes:
             return b"".join(chunks)
 
 
-async def compress(body: bytes, accept_encoding: str, headers: Headers) -> bytes:
-    if "gzip" not in preferences(accept_encoding):
-        return body
+def accepts_gzip(accept_encoding: str) -> bool:
+    return "gzip" in preferences(accept_encoding)
+
+
+async def compress(body: bytes, headers: Headers) -> bytes:
     headers.append((b"content-encoding", b"gzip"))
     # zlib lets go of the interpreter while it works.
     return await asyncio.to_thread(gzip.compress, body, _GZIP_LEVEL, mtime=0)

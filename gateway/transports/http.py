@@ -1,6 +1,7 @@
 """GraphQL over HTTP."""
 
 import asyncio
+from contextlib import suppress
 from functools import lru_cache
 
 from graphql import GraphQLError
@@ -9,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from gateway import pages
 from gateway.auth.access import AccessControl
+from gateway.execution.eager import begin
 from gateway.operations.documents import Operation
 from gateway.operations.errors import RequestError, coded, request_error_for
 from gateway.operations.pipeline import Pipeline
@@ -16,7 +18,9 @@ from gateway.operations.request import GraphQLRequest, Requester, from_json, fro
 from gateway.operations.responses import encode_request_error
 from gateway.telemetry.logs import begin_request
 from gateway.transports import asgi
+from gateway.transports.lifetime import while_connected
 from gateway.transports.sse import EventStream
+from gateway.transports.unsent import holding
 from resolvers.core.errors import BadUserInput
 
 _JSON = b"application/json; charset=utf-8"
@@ -49,15 +53,18 @@ class HttpEndpoint:
         request_id = begin_request(given.get("x-request-id"))
         media_type = _media_type(given.get("accept", ""))
         headers = [(b"x-request-id", request_id.encode()), _NOT_CACHED]
+        account = ""
         try:
             requester = await self._access.admit(given, asgi.address_of(scope), request_id)
+            account = requester.account
             request = await self._read(scope, given, receive)
             if media_type is _EVENTS:
-                stream = EventStream(send, [*headers, (b"content-type", _EVENTS)])
+                stream = EventStream(scope, send, [*headers, (b"content-type", _EVENTS)])
                 return await self._stream(stream, request, requester, scope, receive)
-            operation = await self._prepare(request, requester, scope)
-            _refuse_subscription(operation)
-            body = await self._pipeline.execute(operation, request.variables or {}, requester)
+            # Only a request that has to wait pays for watching its connection.
+            begun = begin(self._answer(request, requester, scope))
+            body = begun if isinstance(begun, bytes) else await while_connected(begun, receive)
+            del begun  # It may be the body, which compression is to free.
             status = 200
         except ClientDisconnect:
             return None
@@ -68,9 +75,20 @@ class HttpEndpoint:
             status = refusal.status or (400 if media_type is _GRAPHQL_JSON else 200)
             headers += refusal.headers
         headers.append((b"content-type", _JSON if media_type is _EVENTS else media_type))
-        if len(body) >= asgi.COMPRESS_FROM:
-            body = await asgi.compress(body, given.get("accept-encoding", ""), headers)
-        return await asgi.respond(send, status, headers, body)
+        if len(body) < asgi.COMPRESS_FROM:
+            return await asgi.respond(send, status, headers, body)
+        with suppress(ClientDisconnect):
+            if asgi.accepts_gzip(given.get("accept-encoding", "")):
+                with holding(scope, account, body):
+                    body = await while_connected(asgi.compress(body, headers), receive)
+            with holding(scope, account, body, is_written=True):
+                await asgi.respond(send, status, headers, body)
+        return None
+
+    async def _answer(self, request: GraphQLRequest, by: Requester, scope: Scope) -> bytes:
+        operation = await self._prepare(request, by, scope)
+        _refuse_subscription(operation)
+        return await self._pipeline.execute(operation, request.variables or {}, by)
 
     async def _read(self, scope: Scope, given: dict[str, str], receive: Receive) -> GraphQLRequest:
         if scope["method"] == "GET":
@@ -98,7 +116,9 @@ class HttpEndpoint:
         receive: Receive,
     ) -> None:
         try:
-            operation = await self._prepare(request, requester, scope)
+            operation = await while_connected(self._prepare(request, requester, scope), receive)
+        except ClientDisconnect:
+            return None
         except Exception as error:
             return await stream.fail(request_error_for(error, requester.request_id))
         events = self._pipeline.subscribe(operation, request.variables or {}, requester)

@@ -1,11 +1,16 @@
-"""Ends a stream when any one of several things happens."""
+"""Ends a request or a stream when any one of several things happens."""
 
 import asyncio
 import time
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Awaitable, Coroutine
+from typing import Any, TypeVar
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
 
 from resolvers.core.caller import Caller
+
+T = TypeVar("T")
 
 # For the last message to a client that may have stopped reading.
 CLOSE_SECONDS = 2.0
@@ -23,6 +28,31 @@ async def first_of(**waits: Coroutine[Any, Any, object]) -> str:
     name = next(name for name, task in tasks.items() if task in done)
     tasks[name].result()
     return name
+
+
+async def while_connected(running: Awaitable[T], receive: Receive) -> T:
+    """Awaits it in this task, where it may have begun. Raises ClientDisconnect."""
+
+    async def watch() -> None:
+        await disconnection(receive)
+        scope.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as scope:
+            watcher = asyncio.create_task(watch())
+            try:
+                return await running
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if scope.expired():
+            raise ClientDisconnect from None
+        raise
+
+
+async def disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
 
 
 async def expiry_of(caller: Caller) -> None:

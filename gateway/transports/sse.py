@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
-from starlette.types import Receive, Send
+from starlette.types import Receive, Scope, Send
 
 from gateway.auth.oidc import EXPIRED
 from gateway.operations.errors import RequestError, request_error_for
 from gateway.operations.request import Requester
 from gateway.operations.responses import encode_request_error
 from gateway.transports.asgi import Headers
-from gateway.transports.lifetime import CLOSE_SECONDS, expiry_of, first_of
+from gateway.transports.lifetime import CLOSE_SECONDS, disconnection, expiry_of, first_of
+from gateway.transports.unsent import sending
 from resolvers.core.errors import Unauthenticated
 
 # Well within the idle timeouts of common proxies.
@@ -20,8 +21,8 @@ _COMPLETE = b"event: complete\ndata:\n\n"
 
 
 class EventStream:
-    def __init__(self, send: Send, headers: Headers) -> None:
-        self._send = send
+    def __init__(self, scope: Scope, send: Send, headers: Headers) -> None:
+        self._scope, self._send = scope, send
         # nginx would otherwise hold events back to fill its buffer.
         self._headers = [*headers, (b"x-accel-buffering", b"no")]
         self._has_begun = False
@@ -35,9 +36,9 @@ class EventStream:
     ) -> None:
         try:
             ended = await first_of(
-                finished=self._forward(events),
+                finished=self._forward(events, requester.account),
                 expired=expiry_of(requester.caller),
-                disconnected=_disconnection(receive),
+                disconnected=disconnection(receive),
                 draining=draining.wait(),
                 heartbeat=self._send_heartbeats(),
             )
@@ -54,11 +55,13 @@ class EventStream:
             raise refusal
         await self._end(_event(encode_request_error(refusal)) + _COMPLETE)
 
-    async def _forward(self, events: AsyncGenerator[bytes, None]) -> None:
+    async def _forward(self, events: AsyncGenerator[bytes, None], account: str) -> None:
         async with aclosing(events):
             async for event in events:
                 # Waits while the client is not reading, so no further event is made.
-                await self._write(_event(event))
+                async with sending(self._scope, account, event):
+                    await self._write(_event(event))
+                del event  # Or it would be kept until the next.
 
     async def _send_heartbeats(self) -> None:
         # A refusal comes at once, and keeps its status. A quiet stream opens soon after.
@@ -82,8 +85,3 @@ class EventStream:
 
 def _event(response: bytes) -> bytes:
     return b"event: next\ndata: %b\n\n" % response
-
-
-async def _disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

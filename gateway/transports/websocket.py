@@ -18,6 +18,7 @@ from gateway.settings.limits import Limits
 from gateway.telemetry.logs import begin_request
 from gateway.transports import asgi
 from gateway.transports.lifetime import CLOSE_SECONDS, expiry_of, first_of
+from gateway.transports.unsent import sending
 from resolvers.core.errors import BadUserInput, FleetError, UpstreamUnavailable
 from resolvers.core.tasks import Tasks
 
@@ -140,7 +141,9 @@ class _Connection:
             async with aclosing(events):
                 async for event in events:
                     # Waits while the client is not reading, so no further event is made.
-                    await self._send(_Message("next", key, msgspec.Raw(event)))
+                    async with sending(self._socket.scope, requester.account, event):
+                        await self._send(_Message("next", key, msgspec.Raw(event)))
+                    del event  # Or it would be kept until the next.
         except WebSocketDisconnect:
             return
         except Exception as error:

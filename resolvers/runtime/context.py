@@ -39,12 +39,13 @@ class Context:
         "upstreams",
     )
 
-    def __init__(self, fleet: Fleet, caller: Caller, request_id: str) -> None:
+    def __init__(self, fleet: Fleet, caller: Caller, request_id: str, account: str = "") -> None:
+        """`account` is whose share of the event loop it uses, if not the caller's."""
         self.fleet, self.caller, self.request_id = fleet, caller, request_id
         self._degraded: dict[str, Source] = {}
         # Used only by the stock executor, which resolves one parent at a time.
         self.field_loaders: dict[object, Any] = {}
-        self.time_slice = TimeSlice()
+        self.time_slice = TimeSlice(account or caller.name)
         self.refresh()
 
     async def pause(self) -> None:

@@ -30,12 +30,13 @@ class Watch:
     async def __aiter__(self) -> AsyncGenerator[object, None]:
         given: Context = self._info.context
         render = partial(_render, graphql_info(self._info))
-        evaluation = delivered = None
+        baseline = delivered = None
         with closing(Throttle(given.fleet, CpuUsage())) as throttle:
             while True:
                 context = Context(given.fleet, given.caller, given.request_id)
                 with throttle.measuring():
-                    evaluation = await evaluate(context, self.topic, render, evaluation)
+                    evaluation = await evaluate(context, self.topic, render, baseline)
+                baseline = evaluation.baseline
                 update = evaluation.update_from(delivered)
                 delivered = update.delivered
                 if update.event is not None:

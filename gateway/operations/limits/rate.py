@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from gateway.bounded import BoundedCache
 from gateway.operations.errors import RequestError
 from gateway.operations.limits.shape import over_limit
+from gateway.operations.request import account_of
 from resolvers.cache import Cache
 from resolvers.core.tasks import Tasks
 
@@ -35,7 +36,7 @@ class RateLimiter:
         self._reporter: asyncio.Task[None] | None = None
 
     def admit(self, caller: str, address: str) -> None:
-        key = f"anonymous@{address}" if caller == "anonymous" else caller
+        key = account_of(caller, address)
         now, window = self._clock(), self._windows.get(key)
         if window is None or window.ends_at <= now:
             window = _Window(now + _WINDOW)

@@ -14,11 +14,15 @@ from gateway.operations.engine import Engine
 from gateway.operations.errors import RequestError, format_errors
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.request import Requester
-from gateway.operations.responses import encode_result
+from gateway.operations.subscriptions.memory import SubscriptionMemory
 from gateway.operations.subscriptions.shared import SharedSubscription, SubscriptionSpec
 from resolvers.core.caller import Caller, Grant, Role
 from resolvers.subscriptions.throttle import CpuUsage
 from schema.core.subscriptions import Watch
+
+# Bytes that are kept: for each character of a document, parsed and planned; for each byte of
+# variables, decoded and coerced; and for each record, its id's pointer and its fingerprint.
+_CHARACTER_BYTES, _VARIABLE_BYTES, _ROW_BYTES = 200, 20, 16
 
 
 class Subscriptions:
@@ -26,26 +30,36 @@ class Subscriptions:
         self._engine = engine
         self._shared: dict[Hashable, SharedSubscription] = {}
         self._cpu_usage = CpuUsage()
+        self._memory = SubscriptionMemory(engine.limits)
 
     async def events(
         self, operation: Operation, variables: dict[str, Any], by: Requester
     ) -> AsyncGenerator[bytes, None]:
         """Makes an event only when the last has been taken, so a slow client builds no backlog."""
+        document_bytes = _CHARACTER_BYTES * len(operation.text)
+        variable_bytes = _VARIABLE_BYTES * len(msgspec.json.encode(variables))
+        with (
+            self._memory.holding(by, id(operation.document), document_bytes),
+            self._memory.holding(by, object(), variable_bytes),
+        ):
+            async with aclosing(await self._start(operation, variables, by)) as events:
+                async for event in events:
+                    yield event
+                    del event  # Or it would be kept until the next.
+
+    async def _start(
+        self, operation: Operation, variables: dict[str, Any], by: Requester
+    ) -> AsyncGenerator[bytes, None]:
         stream = await self._stream(operation, variables, by)
-        if isinstance(stream, Watch):
-            events = self._shared_events(
-                SubscriptionSpec(operation, variables, stream.topic, _viewer(by.caller))
-            )
-        else:
-            events = self._unshared_events(stream, operation, variables, by)
-        async with aclosing(events):
-            async for event in events:
-                yield event
+        if not isinstance(stream, Watch):
+            return self._unshared_events(stream, operation, variables, by)
+        spec = SubscriptionSpec(operation, variables, stream.topic, _viewer(by.caller))
+        return self._shared_events(spec, by)
 
     async def _stream(
         self, operation: Operation, variables: dict[str, Any], by: Requester
     ) -> AsyncIterable[object]:
-        schema, context = self._engine.graphql_schema, self._engine.context(by)
+        schema, context = self._engine.graphql_schema, self._engine.context(operation, by)
         executor = Executor.build(
             schema, operation.document, None, context, variables, operation.name
         )
@@ -57,16 +71,21 @@ class Subscriptions:
             raise RequestError(format_errors(stream.errors or [], by.request_id))
         return stream
 
-    async def _shared_events(self, spec: SubscriptionSpec) -> AsyncGenerator[bytes, None]:
+    async def _shared_events(
+        self, spec: SubscriptionSpec, by: Requester
+    ) -> AsyncGenerator[bytes, None]:
         key = _key(spec)
         shared = self._shared.get(key)
         if shared is None or shared.failure:
-            shared = self._shared[key] = SharedSubscription(self._engine, spec, self._cpu_usage)
+            shared = SharedSubscription(self._engine, spec, self._cpu_usage, by.account)
+            self._shared[key] = shared
         shared.subscribers += 1
         try:
-            async with aclosing(shared.events()) as events:
-                async for event in events:
-                    yield event
+            with self._memory.holding(by, shared, _ROW_BYTES * await shared.row_count()):
+                async with aclosing(shared.events()) as events:
+                    async for event in events:
+                        yield event
+                        del event
         finally:
             shared.subscribers -= 1
             if not shared.subscribers:
@@ -80,10 +99,10 @@ class Subscriptions:
         """For the ordinary generators of a schema that was given to `create_app`."""
         async with aclosing(stream):
             async for event in stream:
-                context = self._engine.context(by)
+                context = self._engine.context(operation, by)
                 running = self._engine.run(operation, variables, context, event)
                 result = running if isinstance(running, ExecutionResult) else await running
-                yield encode_result(result, context)
+                yield self._engine.encode(operation, result, context)
 
 
 def _viewer(caller: Caller) -> Caller:
@@ -94,8 +113,6 @@ def _viewer(caller: Caller) -> Caller:
 
 
 def _key(spec: SubscriptionSpec) -> Hashable:
-    operation, location = spec.operation, spec.operation.document.loc
-    # By its text, since a document can drop out of the cache and be parsed again.
-    text = location.source.body if location else id(operation.document)
     variables = msgspec.json.encode(spec.variables, order="sorted")
-    return text, operation.name, variables, spec.caller.grants
+    # By its text, since a document can drop out of the cache and be parsed again.
+    return spec.operation.text, spec.operation.name, variables, spec.caller.grants

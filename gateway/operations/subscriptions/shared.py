@@ -10,15 +10,17 @@ from prometheus_client import Counter
 from gateway.operations.documents import Operation
 from gateway.operations.engine import Engine
 from gateway.operations.errors import Formatted, RequestError, format_errors
-from gateway.operations.responses import encode_result
 from gateway.telemetry.logs import begin_request
 from resolvers.core.caller import Caller
 from resolvers.core.changes import Changes
 from resolvers.runtime.context import Context
-from resolvers.subscriptions.diff import Delivered, Evaluation, Topic, Update, evaluate
+from resolvers.subscriptions.diff import Baseline, Delivered, Evaluation, Topic, Update, evaluate
 from resolvers.subscriptions.fingerprints import Rendered
 from resolvers.subscriptions.throttle import CpuUsage, Throttle
 from schema.core.subscriptions import rendered_event
+
+# A run holds a snapshot and its encoded events. Subscribers who keep up need them for a moment.
+KEEP_SECONDS = 1.0
 
 _runs = Counter(
     "fleetgraph_subscription_runs",
@@ -38,13 +40,19 @@ class SubscriptionSpec(NamedTuple):
 class SharedSubscription:
     """Keeps only the latest evaluation, so a subscriber who does not read costs no backlog."""
 
-    def __init__(self, engine: Engine, spec: SubscriptionSpec, usage: CpuUsage) -> None:
+    def __init__(
+        self, engine: Engine, spec: SubscriptionSpec, usage: CpuUsage, account: str
+    ) -> None:
+        """Its runs use the share of the event loop of `account`, the first subscriber's."""
         self.subscribers = 0
         self.failure: list[Formatted] | None = None
-        self._engine, self._spec = engine, spec
+        self._engine, self._spec, self._account = engine, spec, account
         self._throttle = Throttle(engine.fleet, usage)
         self._changes = Changes()
+        self._baseline: Baseline | None = None
         self._evaluation: Evaluation | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+        self._running = asyncio.Lock()
         self._responses: dict[Update, asyncio.Task[bytes | None]] = {}
         self._task = engine.fleet.tasks.supervise(self._follow, "subscription")
 
@@ -56,37 +64,62 @@ class SharedSubscription:
             delivered, response = await self._catch_up(delivered)
             if response is not None:
                 yield response
+                del response  # Or it would be kept until the next.
+
+    async def row_count(self) -> int:
+        """Waits for the first run."""
+        await self._changes.wait(0)
+        return len(self._baseline.current.rows.ids) if self._baseline else 0
 
     def close(self) -> None:
         self._task.cancel()
         self._throttle.close()
+        self._keep(None)
 
     async def _follow(self) -> None:
         while self.failure is None:
-            await self._run()
+            async with self._running:
+                await self._run()
             await self._throttle.wait()
 
     async def _run(self) -> None:
         _runs.inc()
-        context = Context(self._engine.fleet, self._spec.caller, begin_request())
-        previous = self._evaluation
+        context = Context(self._engine.fleet, self._spec.caller, begin_request(), self._account)
+        previous = self._baseline
         try:
             with self._throttle.measuring():
-                self._evaluation = await evaluate(context, self._spec.topic, self._render, previous)
+                evaluation = await evaluate(context, self._spec.topic, self._render, previous)
         except Exception as error:
             return self._fail(error, context)
-        self._responses = {}
-        if previous is None or previous.current is not self._evaluation.current:
+        context.time_slice.finish()
+        self._baseline = evaluation.baseline
+        self._keep(evaluation)
+        if self._baseline is not previous:
             self._changes.notify()
         return None
 
+    def _keep(self, evaluation: Evaluation | None) -> None:
+        self._evaluation, self._responses = evaluation, {}
+        if self._expiry:
+            self._expiry.cancel()
+        if evaluation:
+            self._expiry = asyncio.get_running_loop().call_later(KEEP_SECONDS, self._keep, None)
+
+    async def _latest(self) -> Evaluation | None:
+        """None after a failure. It runs again for a subscriber who comes too late for the last."""
+        if self._evaluation is None:
+            async with self._running:
+                if self._evaluation is None and not self.failure:
+                    await self._run()
+        return None if self.failure else self._evaluation
+
     async def _catch_up(self, delivered: Delivered | None) -> tuple[Delivered | None, bytes | None]:
         response = None
-        if self._evaluation and not self.failure:
-            update = self._evaluation.update_from(delivered)
+        if evaluation := await self._latest():
+            update = evaluation.update_from(delivered)
             delivered = update.delivered
             if update.event is not None:
-                response = await asyncio.shield(self._response(update, self._evaluation.context))
+                response = await asyncio.shield(self._response(update, evaluation.context))
         if self.failure:
             raise RequestError(self.failure)
         return delivered, response
@@ -102,7 +135,10 @@ class SharedSubscription:
         begin_request(context.request_id)
         try:
             with self._throttle.measuring():
-                return encode_result(await self._execute(context, event), context)
+                result = await self._execute(context, event)
+                response = self._engine.encode(self._spec.operation, result, context)
+            _refuse_without_data(result, context)
+            return response
         except Exception as error:
             self._fail(error, context)
             return None
@@ -113,8 +149,7 @@ class SharedSubscription:
     async def _execute(self, context: Context, event: object) -> ExecutionResult:
         running = self._engine.run(self._spec.operation, self._spec.variables, context, event)
         result = running if isinstance(running, ExecutionResult) else await running
-        if result.data is None:
-            raise RequestError(format_errors(result.errors or [], context.request_id))
+        _refuse_without_data(result, context)
         return result
 
     def _fail(self, error: Exception, context: Context) -> None:
@@ -125,3 +160,8 @@ class SharedSubscription:
             wrapped = GraphQLError(str(error), original_error=error)
             self.failure = format_errors([wrapped], context.request_id)
         self._changes.notify()
+
+
+def _refuse_without_data(result: ExecutionResult, context: Context) -> None:
+    if result.data is None:
+        raise RequestError(format_errors(result.errors or [], context.request_id))

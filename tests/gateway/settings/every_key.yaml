@@ -11,7 +11,14 @@ redis: {url: "rediss://redis:6379/1", password: "${SECRET}", cacert: ca.pem, pre
 cache: {ttl: 500ms, max_stale: 1h30m, timeout: 2}
 mirror: {watch_timeout: 30s, list_timeout: 1m, checkpoint_interval: 0, relist_interval: 900}
 limits:
+  header_bytes: 65536
   body_bytes: 2000000
+  request_time: 10
+  idle_time: 620
+  idle_connections: 5000
+  answer_bytes: 30000000
+  unsent_bytes: 100000000
+  send_time: 20
   document_length: 200000
   tokens: 6000
   name_length: 64
@@ -25,6 +32,9 @@ limits:
   operation_time: 10s
   in_flight: 500
   subscriptions: 600
+  subscription_bytes: 200000000
+  subscription_bytes_per_caller: 50000000
+  reserve: 0.1
   operations_per_socket: 50
   rate_per_minute: 1200
   upstream_reply_bytes: 100000000
