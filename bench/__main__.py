@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import compare, reports, scale
+from bench import abuse, compare, reports, scale
 from bench.options import FULL_NODES, Options
 from bench.processes import CORES, LOAD_CORE, ROOT, Failure
 
@@ -29,6 +29,7 @@ PARTS = {
     "reports": reports.run,
     "scale": scale.run,
     "subscribers": _subscribers,
+    "abuse": abuse.run,
 }
 
 
