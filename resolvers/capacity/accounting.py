@@ -77,6 +77,7 @@ def compute_capacity(
         reservations=reservations,
         headroom=headroom,
         held=held,
+        lowest_priority=min([pod.constraints.priority for pod in pods], default=None),
         idle_cards=use.idle_cards if use else 0,
         gpu_problem=problem,
     )

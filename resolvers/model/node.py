@@ -57,6 +57,8 @@ class Node(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True):
     headroom: Amounts | None = None
     # By uid, what each reservation still holds.
     held: dict[str, Amounts] = {}
+    # Of its pods, for telling at once that preemption would free nothing.
+    lowest_priority: int | None = None
     # Untouched cards, whether or not the node is usable.
     idle_cards: int = 0
     # None where it publishes no device, or they cannot be read.

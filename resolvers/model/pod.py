@@ -4,16 +4,21 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from resolvers.model.constraints import Constraints
 from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import CardShare
-from resolvers.model.metadata import Toleration
 from resolvers.model.resources import Amounts
-from resolvers.model.selector import Selector
+from resolvers.model.storage import PodVolume
 
 
-class Constraints(Struct, frozen=True, gc=False):
-    node_selector: Selector = Selector()
-    tolerations: tuple[Toleration, ...] = ()
+class ContainerWait(Struct, frozen=True, gc=False):
+    container: str
+    reason: str
+    # Only for the reasons whose message cannot quote a command.
+    message: str | None = None
+    # Of its last run.
+    exit_code: int | None = None
+    exit_reason: str | None = None
 
 
 class Pod(Struct, frozen=True, gc=False, array_like=True):
@@ -34,6 +39,13 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     shares: tuple[CardShare, ...] = ()
     reservation_uid: str | None = None
     unschedulable_message: str | None = None
+    volumes: tuple[PodVolume, ...] = ()
+    # Where the scheduler keeps room for it, while it has no node.
+    nominated_node: str | None = None
+    terminating: bool = False
+    ready: bool = False
+    restarts: int = 0
+    waiting: ContainerWait | None = None
 
     @property
     def is_daemon(self) -> bool:

@@ -27,6 +27,7 @@ _OPERATORS: dict[str, Operator] = {
     "<": "Lt",
 }
 _INTEGER = re.compile(r"[0-9]{1,18}")
+_SIGNED = re.compile(r"[-+]?[0-9]{1,18}")
 _EXAMPLE = "a selector looks like a=b,c!=d,e in (f,g),!h"
 
 
@@ -46,9 +47,10 @@ class Requirement(Struct, frozen=True):
                 return value is not None
             case "DoesNotExist":
                 return value is None
-        if value is None or not _INTEGER.fullmatch(value):
+        # The API server accepts a bound such as 40Gi, which then matches nothing.
+        if len(self.values) != 1 or not all(map(_SIGNED.fullmatch, (value or "", *self.values))):
             return False
-        difference = int(value) - int(self.values[0])
+        difference = int(value or "") - int(self.values[0])
         return difference > 0 if self.operator == "Gt" else difference < 0
 
     def __str__(self) -> str:

@@ -1,32 +1,33 @@
 """Where identical replicas fit in one cluster, and why not elsewhere."""
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
+from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 
 from resolvers.model.gpu import LARGEST_INT
-from resolvers.model.node import Node
+from resolvers.model.node import HOSTNAME, Node
+from resolvers.placement import explanation
+from resolvers.placement.blocker import Blocker, BlockerKind
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.domains import Limit, SameDomain
+from resolvers.placement.rejections import Rejection, by_reason
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules import RULES
-from resolvers.placement.rules.rule import (
-    UNLIMITED,
-    Check,
-    ClusterObjects,
-    DomainCheck,
-    Obstacle,
-    RejectionReason,
-    Rule,
-)
+from resolvers.placement.rules.rule import Check, Obstacle
+from resolvers.placement.solver import Slot, assign, left_out, merged, solve
+from resolvers.placement.trial import Rejected, admit, as_tried, prepare, try_nodes
 
-_NEAREST = 5
-_REASONS = list(RejectionReason)
-_NO_OBSTACLES: Sequence[Obstacle] = ()
+# Kubernetes supports no larger cluster.
+_MOST_NEW_NODES = 5000
 
-_Accepted = list[tuple[Node, int]]
-_Rejected = list[tuple[Node, Sequence[Obstacle]]]
-# By how much is missing, the places of those nodes among the rejected.
-_Misses = dict[float | None, list[int]]
+
+class Certainty(Enum):
+    EXACT = "EXACT"
+    RANGE = "RANGE"
+    UPPER_BOUND = "UPPER_BOUND"
 
 
 class Assignment(NamedTuple):
@@ -34,128 +35,155 @@ class Assignment(NamedTuple):
     replicas: int
 
 
-class NearMiss(NamedTuple):
-    node: Node
-    missing: float | None
-
-
-class Rejection(NamedTuple):
-    reason: RejectionReason
-    subject: str | None
-    node_count: int
-    nearest: list[NearMiss]
-
-
 class Placement:
-    """`nodes` are one cluster's, with their pods known. It knows no rule by name."""
+    """`nodes` are those of the cluster that are in question. It knows no rule by name."""
 
     def __init__(
-        self, cluster_id: str, pods: PodSet, nodes: Sequence[Node], objects: ClusterObjects
+        self,
+        cluster: ClusterState,
+        pods: PodSet,
+        nodes: Sequence[Node],
+        more_checks: Sequence[Check] = (),
     ) -> None:
-        self.cluster_id, self.pods = cluster_id, pods
-        self._checks = prepare(RULES, pods, objects)
-        self._domain_checks = [each for each in self._checks if isinstance(each, DomainCheck)]
-        self._accepted, self._rejected = try_nodes(self._checks, nodes)
-        # By label, the room in each of its domains before any limit.
-        self.rooms = {check.key: self._room_by_domain(check.key) for check in self._domain_checks}
-        for check in self._domain_checks:
-            self._limit(check)
-        self.max_replicas = min(sum(count for _, count in self._accepted), LARGEST_INT)
-        self.fits = self.max_replicas >= pods.replicas
-        key, accepted = pods.topology_key, self._accepted
-        self.topology_value = accepted[0][0].labels[key] if key and accepted else None
+        self.cluster_state, self.cluster_id, self._nodes = cluster, cluster.id, nodes
+        self.pods = pods = admit(RULES, pods, cluster)
+        self.checks = checks = [*more_checks, *prepare(RULES, pods, cluster)]
+        self.limits = [limit for check in checks for limit, _ in check.limits]
+        # Each node's room, before any limit across domains.
+        self.accepted, self._rejected = try_nodes(checks, nodes)
+        self.slots = self._slots([count for _, count in self.accepted])
+        self._solution = solve(self.slots, self.limits)
+        self._allowed = min([LARGEST_INT, *(check.most for check in checks)])
+        self.max_replicas = min(self._solution.most, self._allowed)
+        handled = {field for rule in RULES for field in rule.fields}
+        self._unchecked = [name for check in checks for name in check.unchecked]
+        self._unchecked += [f"spec.{f}" for f in pods.demand.constraints.fields if f not in handled]
+        self.min_replicas = 0 if self._unchecked else min(self._least(), self._allowed)
+        self.fits = self.min_replicas >= pods.replicas
+        key, used = pods.topology_key, self._solution.slots
+        self.topology_value = used[0].labels[key] if key and used else None
 
-    def _room_by_domain(self, key: str) -> Mapping[str, int]:
-        rooms: Counter[str] = Counter()
-        for node, count in self._accepted:
-            if key in node.labels:
-                rooms[node.labels[key]] += count
-        return rooms
+    def _slots(self, rooms: Sequence[int]) -> list[Slot]:
+        if not self.limits:
+            return [Slot({}, sum(rooms))]
+        return [Slot(node.labels, n) for (node, _), n in zip(self.accepted, rooms, strict=True)]
 
-    def _limit(self, check: DomainCheck) -> None:
-        left = Counter(check.limit(self._room_by_domain(check.key)))
-        before, self._accepted, obstacles = self._accepted, [], [check.obstacle]
-        for node, count in before:
-            if (domain := node.labels.get(check.key)) is not None:
-                count = min(count, left[domain])
-                left[domain] -= count
-            if count:
-                self._accepted.append((node, count))
-            else:
-                self._rejected.append((node, obstacles))
+    def _least(self) -> int:
+        ordered = [check for check in self.checks if type(check).least_room is not Check.least_room]
+        if not ordered:
+            return self._solution.least
+        rooms = [
+            min(count, *(check.least_room(as_tried(self.checks, node)) for check in ordered))
+            for node, count in self.accepted
+        ]
+        if (slots := self._slots(rooms)) == self.slots:
+            return self._solution.least
+        least = solve(slots, self.limits).least
+        # Less room gives a smaller count under one cap, but not under every mix of limits.
+        is_monotonic = len(self.limits) < 2 and not any(map(_is_schedulers_choice, self.limits))
+        return least if is_monotonic else min(least, 1)
+
+    @property
+    def certainty(self) -> Certainty:
+        if self._unchecked:
+            return Certainty.UPPER_BOUND
+        return Certainty.EXACT if self.min_replicas == self.max_replicas else Certainty.RANGE
+
+    @property
+    def might_fit(self) -> bool:
+        return self.max_replicas >= self.pods.replicas or bool(self._doubts)
+
+    @property
+    def unchecked_rules(self) -> list[str]:
+        notes = [note for check in self.checks for note in check.notes]
+        return list(dict.fromkeys([*self._unchecked, *notes, *self._doubts]))
+
+    @cached_property
+    def _doubts(self) -> list[str]:
+        """What could turn a no into a yes."""
+        if self.max_replicas >= self.pods.replicas:
+            return []
+        doubts = (check.could_change_refusal(self._nodes, self._count_in) for check in self.checks)
+        return list(filter(None, doubts))
+
+    def _count_in(self, cluster: ClusterState) -> int:
+        nodes = [cluster.nodes[node.name] for node in self._nodes]
+        return Placement(cluster, self.pods, nodes).max_replicas
 
     def nodes_needed(self, node: Node) -> int | None:
         """How many new such nodes make room for the rest. None if no number of them would."""
-        accepted, _ = try_nodes(self._checks, [node])
-        if not accepted:
+        accepted, _ = try_nodes(self.checks, [node])
+        replicas = self.pods.replicas
+        if not accepted or self._allowed < replicas:
             return None
         [(_, each)] = accepted
-        counts = [c.nodes_needed(self.rooms[c.key], node, each) for c in self._domain_checks]
-        counts.append(-(-(self.pods.replicas - self.max_replicas) // each))
-        return None if None in counts else max(count or 0 for count in counts)
+        if not self.limits:
+            return max(0, -(-(replicas - self.max_replicas) // each))
+        present = merged(self.slots, self.limits)
+        by_host = any(limit.key == HOSTNAME for limit in self.limits)
+
+        def is_enough(count: int) -> bool:
+            hosts = ({**node.labels, HOSTNAME: f"new/{n}"} for n in range(count))
+            new = [Slot(h, each) for h in hosts] if by_host else [Slot(node.labels, each * count)]
+            return solve([*present, *new] if count else present, self.limits).most >= replicas
+
+        most = min(replicas, _MOST_NEW_NODES) if by_host else replicas
+        return bisect_left(range(most), True, key=is_enough) if is_enough(most) else None
 
     @property
     def assignments(self) -> list[Assignment]:
         """Nodes with the fewest whole cards free come first, so that large blocks stay whole."""
-        left, assigned = self.pods.replicas, []
-        for node, count in heapq.nsmallest(left, self._accepted, key=_tightness):
-            assigned.append(Assignment(node, min(count, left)))
-            if (left := left - count) <= 0:
-                break
-        return assigned
+        wanted = min(self.pods.replicas, self.max_replicas)
+        if self.limits:
+            used = {id(slot) for slot in self._solution.slots}
+            pairs = zip(self.accepted, self.slots, strict=True)
+            ranked = sorted((each for each, slot in pairs if id(slot) in used), key=_tightness)
+        else:
+            ranked = heapq.nsmallest(wanted, self.accepted, key=_tightness)
+        counts = assign([Slot(node.labels, n) for node, n in ranked], self._solution.caps, wanted)
+        return [Assignment(node, n) for (node, _), n in zip(ranked, counts, strict=True) if n]
 
     @property
     def rejections(self) -> list[Rejection]:
-        """The reasons that hold for the most nodes come first."""
-        # By what is missing, so that only the closest need to be ranked.
-        alike = defaultdict(list)
-        for index, (_, obstacles) in enumerate(self._rejected):
-            for obstacle in obstacles:
-                alike[obstacle].append(index)
-        misses: dict[tuple[RejectionReason, str | None], _Misses] = defaultdict(dict)
-        for (reason, subject, missing), indexes in alike.items():
-            misses[reason, subject][missing] = indexes
-        rejections = [
-            Rejection(reason, subject, sum(map(len, found.values())), self._nearest(found))
-            for (reason, subject), found in misses.items()
-        ]
-        rejections.sort(key=lambda r: (-r.node_count, _REASONS.index(r.reason), r.subject or ""))
-        return rejections
+        return by_reason(self._rejected + self._rejected_by_limits())
 
-    def _nearest(self, misses: _Misses) -> list[NearMiss]:
-        """By how little they lack, and then by how little else is in the way."""
-        nearest: list[NearMiss] = []
-        for missing in heapq.nsmallest(_NEAREST, misses, key=lambda amount: amount or 0):
-            rejected = map(self._rejected.__getitem__, misses[missing])
-            best = heapq.nsmallest(_NEAREST - len(nearest), rejected, key=lambda each: len(each[1]))
-            nearest += [NearMiss(node, missing) for node, _ in best]
-        return nearest
+    def _rejected_by_limits(self) -> Rejected:
+        obstacles: dict[int, list[Obstacle]] = {}
+        for limit, obstacle in (pair for check in self.checks for pair in check.limits):
+            for index in left_out(self.slots, limit, self._solution):
+                obstacles.setdefault(index, []).append(obstacle)
+        return [(self.accepted[index][0], found) for index, found in sorted(obstacles.items())]
+
+    @cached_property
+    def blockers(self) -> list[Blocker]:
+        """The most decisive come first."""
+        if self.fits:
+            return []
+        found = [blocker for check in self.checks for blocker in check.blockers]
+        replicas, room = self.pods.replicas, sum(slot.room for slot in self.slots)
+        if self._solution.least < min(room, replicas):
+            found += self._limit_blockers(min(room, replicas))
+        if self._solution.least < replicas:
+            found += explanation.of_accepted(self.checks, self.accepted) if room < replicas else []
+            found += explanation.of_rejected(self.checks, self._rejected, any_accepted=bool(room))
+        if not (self._nodes or found):
+            found.append(Blocker(BlockerKind.NO_MATCHING_NODE, None, "No node is in question."))
+        first = {(each.kind, each.subject): each for each in reversed(found)}
+        return [each for each in dict.fromkeys(found) if first[each.kind, each.subject] == each]
+
+    def _limit_blockers(self, wanted: int) -> list[Blocker]:
+        pairs = [(check, limit) for check in self.checks for limit, _ in check.limits]
+        alone = {limit: solve(self.slots, [limit]) for _, limit in pairs}
+        deciding = [pair for pair in pairs if alone[pair[1]].least < wanted] or pairs
+        blockers = (
+            check.explain_limit(limit, self._solution.least, self._solution.most)
+            for check, limit in deciding
+        )
+        return list(filter(None, blockers))
 
 
-def prepare(rules: Iterable[Rule], pods: PodSet, objects: ClusterObjects) -> list[Check]:
-    return [check for rule in rules if (check := rule.prepare(pods, objects))]
-
-
-def try_nodes(checks: Sequence[Check], nodes: Sequence[Node]) -> tuple[_Accepted, _Rejected]:
-    for check in checks:
-        nodes = check.candidates(nodes)
-    rooms = [check.room for check in checks]
-    accepted: _Accepted = []
-    rejected: _Rejected = []
-    for node in nodes:
-        count, obstacles = UNLIMITED, _NO_OBSTACLES
-        for room_on in rooms:
-            if (room := room_on(node)) is UNLIMITED:
-                continue
-            if not isinstance(room, int):
-                count, obstacles = 0, [*obstacles, *room] if obstacles else room
-            elif room < count:
-                count = room
-        if count:
-            accepted.append((node, count))
-        else:
-            rejected.append((node, obstacles))
-    return accepted, rejected
+def _is_schedulers_choice(limit: Limit) -> bool:
+    return isinstance(limit, SameDomain) and not limit.is_our_choice
 
 
 def _tightness(accepted: tuple[Node, int]) -> tuple[int, int, int, str]:

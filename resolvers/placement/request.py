@@ -1,10 +1,13 @@
 """What one replica needs, from a caller's figures or from an existing pod."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from resolvers.model.constraints import Constraints
+from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import (
     HAMI_CORES,
     HAMI_MEMORY,
@@ -19,7 +22,8 @@ from resolvers.model.metadata import Toleration
 from resolvers.model.pod import Pod
 from resolvers.model.quantity import ONE, to_amount
 from resolvers.model.resources import Amounts
-from resolvers.model.selector import Selector, is_label_key
+from resolvers.model.selector import is_label_key
+from resolvers.model.storage import PodVolume
 
 # Far beyond any machine, and small enough to stay exact as a JSON number.
 _LARGEST_AMOUNT = 2**53
@@ -60,12 +64,23 @@ class Demand(Struct, frozen=True, kw_only=True):
     # With its pod slot, and without what `gpu` covers.
     amounts: Amounts
     gpu: GpuRequest = GpuRequest()
-    tolerations: tuple[Toleration, ...] = ()
-    node_selector: Selector = Selector()
+    constraints: Constraints = Constraints()
+    volumes: tuple[PodVolume, ...] = ()
+    claims: tuple[PodClaim, ...] = ()
+    # Only from a manifest: another pod like a bound one is not tied to its node.
+    node_name: str | None = None
     # What reservations know their owners by. With no labels, none is taken to be its own.
     namespace: str | None = None
     labels: Mapping[str, str] | None = None
     owner: str | None = None
+
+    @property
+    def tolerations(self) -> tuple[Toleration, ...]:
+        return self.constraints.tolerations
+
+    def tolerating(self, more: Iterable[Toleration]) -> "Demand":
+        tolerations = (*self.tolerations, *more)
+        return replace(self, constraints=replace(self.constraints, tolerations=tolerations))
 
 
 def demand_of(requests: Requests) -> Demand:
@@ -91,8 +106,9 @@ def demand_of(requests: Requests) -> Demand:
 def demand_like(pod: Pod) -> Demand:
     return _with_cards_apart(
         _per_card(pod),
-        tolerations=pod.constraints.tolerations,
-        node_selector=pod.constraints.node_selector,
+        constraints=pod.constraints,
+        volumes=pod.volumes,
+        claims=pod.claims,
         namespace=pod.namespace,
         labels=pod.labels,
         owner=pod.owner,
@@ -182,3 +198,5 @@ class PodSet(Struct, frozen=True):
     topology_key: str | None = None
     # They are to be reservations, which Koordinator places as it does pods.
     are_reservations: bool = False
+    # The existing pod that is to be placed, where it is that very pod and not another like it.
+    pod_id: str | None = None

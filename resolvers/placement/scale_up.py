@@ -12,10 +12,12 @@ from resolvers.model.node import HOSTNAME, Node
 from resolvers.model.node_group import NodeGroup
 from resolvers.model.pod import Pod
 from resolvers.model.taints import is_transient
-from resolvers.placement.engine import prepare, try_nodes
+from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.request import PodSet, demand_like
 from resolvers.placement.rules import RULES
-from resolvers.placement.rules.rule import ClusterObjects
+from resolvers.placement.trial import prepare, try_nodes
+
+_NEW_HOST = "(new)"
 
 
 class ScaleUpOption(NamedTuple):
@@ -39,13 +41,13 @@ class NewNodes:
         template: Node | None,
         example: Node | None,
         daemons: Mapping[str, Pod],
-        objects: ClusterObjects,
+        cluster: ClusterState,
     ) -> Node | None:
         basis = (template, example or daemons)
         if (known := self._known.get(group)) is None or known[0] != basis:
             known = self._known[group] = (
                 basis,
-                _new_node(template, example, daemons.values(), objects),
+                _new_node(template, example, daemons.values(), cluster),
             )
         return known[1]
 
@@ -54,7 +56,7 @@ class NewNodes:
 
 
 def _new_node(
-    template: Node | None, example: Node | None, daemons: Iterable[Pod], objects: ClusterObjects
+    template: Node | None, example: Node | None, daemons: Iterable[Pod], cluster: ClusterState
 ) -> Node | None:
     """A group's next node, with its DaemonSets running.
 
@@ -66,13 +68,13 @@ def _new_node(
     if (model := template or example) is None:
         return None
     taints = tuple(each for each in model.taints if not is_transient(each.key))
-    # Its kubelet will give it a host name, which a template may lack.
-    labels = {HOSTNAME: model.name} | model.labels
+    # Its kubelet will give it a host name of its own.
+    labels = model.labels | {HOSTNAME: _NEW_HOST}
     model = replace(model, id="", ready=True, schedulable=True, taints=taints, labels=labels)
     if example is not None:
         running = [pod for pod in example.pods or () if pod.is_daemon or pod.is_static]
     else:
-        running = [pod for pod in daemons if _would_run_on(pod, model, objects)]
+        running = [pod for pod in daemons if _would_run_on(pod, model, cluster)]
     # A share names a card of the node that it came from.
     return compute_capacity(
         without_claims(model), tuple(replace(pod, shares=()) for pod in running), ()
@@ -101,9 +103,11 @@ def _with_gpus_of(example: Node, template: Node) -> Node:
     return compute_capacity(joined, (), ())
 
 
-def _would_run_on(daemon: Pod, node: Node, objects: ClusterObjects) -> bool:
+def _would_run_on(daemon: Pod, node: Node, cluster: ClusterState) -> bool:
     rules = (rule for rule in RULES if rule.selects_daemon_nodes)
-    accepted, _ = try_nodes(prepare(rules, PodSet(demand_like(daemon), 1), objects), [node])
+    # Its node affinity only names the node that this one pod is for.
+    daemon = replace(daemon, constraints=replace(daemon.constraints, node_affinity=None))
+    accepted, _ = try_nodes(prepare(rules, PodSet(demand_like(daemon), 1), cluster), [node])
     return bool(accepted)
 
 

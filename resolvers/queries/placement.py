@@ -17,11 +17,14 @@ from resolvers.model.node_group import InstanceList, NodeGroup, NodeTemplate
 from resolvers.model.selector import is_label_key
 from resolvers.model.source import Source
 from resolvers.placement import scale_up
+from resolvers.placement.blocker import Blocker, BlockerKind
+from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.engine import Placement
 from resolvers.placement.request import Demand, Invalid, PodSet, Requests, demand_like, demand_of
+from resolvers.placement.rules.rule import Check
 from resolvers.placement.scale_up import ScaleUpOption
-from resolvers.placement.unchecked import unchecked_rules
 from resolvers.queries import node_groups
+from resolvers.queries.cluster_state import state_of
 from resolvers.queries.managed_clusters import has_lost_heartbeat
 from resolvers.queries.memberships import match_of
 from resolvers.queries.selection import NodeSelection, passing
@@ -64,19 +67,37 @@ class Option(Placement):
     """A placement that remembers which nodes were in question, for those that could be added."""
 
     def __init__(
-        self, cluster: Cluster, pods: PodSet, nodes: Sequence[Node], selection: NodeSelection
+        self,
+        cluster: ClusterState,
+        pods: PodSet,
+        nodes: Sequence[Node],
+        selection: NodeSelection,
+        more_checks: Sequence[Check] = (),
     ) -> None:
-        snapshot = selection.context.snapshot(cluster)
-        assert snapshot is not None
-        super().__init__(cluster.id, pods, nodes, snapshot)
+        super().__init__(cluster, pods, nodes, more_checks)
         self.selection = selection
+
+
+class NotReporting(Check):
+    """A child cluster that has gone quiet takes nothing, like a node that is not ready."""
+
+    most = 0
+
+    def __init__(self, cluster_id: str) -> None:
+        message = (
+            "Its heartbeat is overdue, so its nodes were not tried. Check its Clusternet agent."
+        )
+        self.blockers = [Blocker(BlockerKind.CLUSTER_NOT_REPORTING, cluster_id, message)]
 
 
 class Report(NamedTuple):
     fits: bool | None
     options: list[Option]
     degraded_sources: list[Source]
-    unchecked_rules: Sequence[str]
+
+    @property
+    def unchecked_rules(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.options for name in each.unchecked_rules))
 
 
 async def report(context: Context, input: PlacementRequest) -> Report:
@@ -85,19 +106,27 @@ async def report(context: Context, input: PlacementRequest) -> Report:
     except Invalid as error:
         raise BadUserInput(f"Argument '{'.'.join(('input', *error.field))}': {error}.") from None
     selection = NodeSelection(context, input.nodes, "input.nodes")
-    selection.clusters = [
-        each for each in selection.clusters if each.mirror and not has_lost_heartbeat(context, each)
-    ]
+    mirrored = [each for each in selection.clusters if each.mirror]
+    quiet = [each for each in mirrored if has_lost_heartbeat(context, each)]
+    selection.clusters = [each for each in mirrored if each not in quiet]
     options = []
     for cluster, nodes in (await selection.by_cluster()).items():
         if not nodes or nodes[0].headroom is not None:
             await context.pause()
-            options.append(Option(cluster, pods, nodes, selection))
-    options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
-    fits = any(each.fits for each in options)
+            options.append(Option(state_of(context, cluster), pods, nodes, selection))
     is_complete = len(options) == len(selection.clusters) and not selection.unlisted_children()
-    is_certain = fits or is_complete
-    return Report(fits if is_certain else None, options, selection.degraded(), unchecked_rules())
+    options += [not_reporting(each, pods, selection) for each in quiet]
+    options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
+    fits: bool | None = any(each.fits for each in options)
+    if not fits and (not is_complete or any(each.might_fit for each in options)):
+        fits = None
+    return Report(fits, options, selection.degraded())
+
+
+def not_reporting(cluster: Cluster, pods: PodSet, selection: NodeSelection) -> Option:
+    unread = ClusterState(id=cluster.id, nodes={}, mirrored=lambda _: None)
+    plain = PodSet(Demand(amounts=pods.demand.amounts, gpu=pods.demand.gpu), pods.replicas)
+    return Option(unread, plain, (), selection, [NotReporting(cluster.id)])
 
 
 def pod_set_of(context: Context, request: PlacementRequest) -> PodSet:
@@ -110,7 +139,7 @@ def pod_set_of(context: Context, request: PlacementRequest) -> PodSet:
         raise Invalid(f"give at most {_MOST_TOLERATIONS}", "tolerations")
     demand = _demand(context, request)
     given = [Toleration(t.key or None, t.value, t.effect) for t in request.tolerations or ()]
-    demand = replace(demand, tolerations=(*demand.tolerations, *given))
+    demand = demand.tolerating(given)
     if request.namespace is not None or request.pod_labels is not None:
         labels = {**(demand.labels or {}), **{p.key: p.value for p in request.pod_labels or ()}}
         demand = replace(demand, namespace=request.namespace or demand.namespace, labels=labels)
@@ -185,7 +214,11 @@ async def _nodes_needed(
         await context.pause()
         model = template.node if isinstance(template, NodeTemplate) else None
         node = cluster.new_nodes.of(
-            group.name, model, examples.get(group.name), snapshot[DAEMON_PODS] or {}, snapshot
+            group.name,
+            model,
+            examples.get(group.name),
+            snapshot[DAEMON_PODS] or {},
+            option.cluster_state,
         )
         if node and passing([node], option.selection.own_tests):
             needed[group] = option.nodes_needed(node)

@@ -6,12 +6,14 @@ import strawberry
 
 from resolvers.model.metadata import TaintEffect
 from resolvers.placement import request
+from resolvers.placement.engine import Certainty
 from resolvers.placement.rules.rule import RejectionReason
 from resolvers.queries import clusters, placement
 from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field, optional, root
 from schema.core.scalars import Quantity
+from schema.types.blocker import StartBlocker
 from schema.types.cluster import Cluster
 from schema.types.node import ClusterNode
 from schema.types.node_filter import NodeFilter
@@ -27,6 +29,22 @@ publish(
     INSUFFICIENT="It lacks the resource.",
     RESERVED="It would have enough, but reservations hold it.",
     TOPOLOGY="It lacks the `sameTopology` label, or has another value than the best.",
+    NODE_SELECTOR="It fails the node selector, node affinity or node name. It has no other reason.",
+    POD_AFFINITY="No pod that it must be near runs in the node's domain.",
+    POD_ANTI_AFFINITY="A pod that it avoids, or that avoids it, runs in the node's domain.",
+    TOPOLOGY_SPREAD="It lacks the label, or its domain has too many of the pods.",
+    HOST_PORT="Another pod has the port.",
+    VOLUME="A volume cannot be reached from it.",
+    DEVICE_CLAIM="Its devices cannot satisfy a resource claim.",
+    SHARED_CARDS="Its cards are handed out in slices, and whole ones were asked for.",
+)
+publish(
+    Certainty,
+    "How far a count of replicas can be trusted.",
+    name="PlacementCertainty",
+    EXACT="minReplicas = maxReplicas.",
+    RANGE="The count depends on the order of the scheduler's choices.",
+    UPPER_BOUND="Something in `uncheckedRules` may lower the count, so minReplicas is 0.",
 )
 
 
@@ -70,7 +88,7 @@ class PlacementInput(placement.PlacementRequest):
     replicas: int = strawberry.field(default=1, description="How many.")
     requests: ResourcesInput | None = optional("Of one replica. Give this or likePod.")
     like_pod: strawberry.ID | None = optional(
-        "Takes requests, tolerations, node selector and labels from this pod."
+        "Takes requests, scheduling rules, claims, namespace and labels from this pod."
     )
     nodes: NodeFilter | None = optional("The nodes to consider. Without it, all.")
     tolerations: Sequence[TolerationInput] | None = optional("The taints that they put up with.")
@@ -118,8 +136,19 @@ class ScaleUpOption:
 @strawberry.type(description="How the replicas fare in one cluster.")
 class PlacementOption:
     cluster: Cluster = batch(clusters.of_records, "The cluster.")
-    fits: bool = field("All replicas fit now.")
-    max_replicas: int = field("How many such pods fit now, which may be more than were asked for.")
+    fits: bool = field("All replicas certainly fit now.")
+    certainty: Certainty = field("How far the counts can be trusted.")
+    min_replicas: int = field("The scheduler binds from this many to `maxReplicas`.")
+    max_replicas: int = field(
+        "How many such pods fit at most, which may be more than were asked for."
+    )
+    unchecked_rules: list[str] = field(
+        "Rules that this pod or cluster really uses, and that we do not model or could not read."
+        " Usually empty."
+    )
+    blockers: list[StartBlocker] = field(
+        "Why it does not fit, most decisive first. Empty when it fits."
+    )
     topology_value: str | None = field("With `sameTopology`, the value that has the most room.")
     assignments: list[Assignment] = field(
         "Up to `replicas`, packed tightest first so that large blocks stay whole."
@@ -141,13 +170,13 @@ class PlacementOption:
 @strawberry.type(description="Where identical pods fit now.")
 class PlacementReport:
     fits: bool | None = field(
-        "All replicas fit in one cluster now. Null when none was found and a cluster could not be"
-        " read."
+        "All replicas certainly fit in one cluster now. Null when no cluster certainly fits and one"
+        " might, or could not be read."
     )
     options: list[PlacementOption] = field(
         "Clusters that fit come first, then by maxReplicas, then by id."
     )
-    unchecked_rules: list[str] = field("Scheduling rules that this answer does not model.")
+    unchecked_rules: list[str] = field("Those of all its options.")
     degraded_sources: list[Source] = field(DEGRADED)
 
 

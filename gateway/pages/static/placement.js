@@ -82,7 +82,8 @@ function describe({ fits, options, uncheckedRules, degradedSources }, replicas, 
   const blocks = options.map((option, index) =>
     clusterBlock(option, replicas, index, failed(index)),
   );
-  const ignored = h("p.quiet", `This is advice. It does not check ${uncheckedRules.join("; ")}.`);
+  const ignored =
+    uncheckedRules.length > 0 && h("p.quiet", `Not checked: ${uncheckedRules.join("; ")}.`);
   return [
     verdict(fits, options, blocks.some(Boolean)),
     degradedSources.length > 0 &&

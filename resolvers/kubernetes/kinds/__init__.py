@@ -5,11 +5,15 @@ from typing import Any
 from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
 from resolvers.kubernetes.kinds.kind import Kind
 from resolvers.kubernetes.kinds.managed_cluster import MANAGED_CLUSTERS
+from resolvers.kubernetes.kinds.namespace import NAMESPACES
 from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
 from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
+from resolvers.kubernetes.kinds.storage_class import STORAGE_CLASSES
+from resolvers.kubernetes.kinds.volume import VOLUMES
+from resolvers.kubernetes.kinds.volume_claim import VOLUME_CLAIMS
 
 KINDS: list[Kind[Any]] = [
     NODES,
@@ -19,4 +23,8 @@ KINDS: list[Kind[Any]] = [
     RESOURCE_SLICES,
     RESOURCE_CLAIMS,
     DEVICE_CLASSES,
+    NAMESPACES,
+    VOLUME_CLAIMS,
+    VOLUMES,
+    STORAGE_CLASSES,
 ]

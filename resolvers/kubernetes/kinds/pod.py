@@ -3,24 +3,25 @@
 import contextlib
 from collections.abc import Reversible
 from functools import lru_cache
+from operator import attrgetter
 from sys import intern
 
 import msgspec
 
 from resolvers.capacity.gpu.hami_annotations import ALLOCATION, parse_allocation
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
+from resolvers.kubernetes.kinds.pod_constraints import read_constraints
+from resolvers.kubernetes.kinds.pod_containers import is_ready, read_containers
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
+from resolvers.kubernetes.kinds.pod_volumes import WireVolume, read_volumes
 from resolvers.kubernetes.kinds.wire import (
     Metadata,
     Wire,
-    WireToleration,
     read_labels,
-    read_tolerations,
 )
 from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import CardShare, is_gpu_resource
-from resolvers.model.pod import Constraints, Pod
-from resolvers.model.selector import Selector
+from resolvers.model.pod import Pod
 from resolvers.model.source import SourceKind
 
 
@@ -59,20 +60,21 @@ class _ExtendedClaim(Wire):
 
 class _Spec(RequestSpec):
     node_name: str | None = None
-    node_selector: dict[str, str] | None = None
-    tolerations: tuple[WireToleration, ...] | None = None
+    volumes: list[WireVolume] | None = None
     resource_claims: list[_Claim] | None = None
 
 
 class _Status(RequestStatus):
     phase: str = "Pending"
+    nominated_node_name: str | None = None
     resource_claim_statuses: list[_Claim] | None = None
     extended_resource_claim_status: _ExtendedClaim | None = None
 
 
 class WirePod(Wire):
     metadata: _Metadata
-    spec: _Spec
+    # Decoded twice: for its values, and for the names of all its fields.
+    spec: msgspec.Raw
     status: _Status | None = None
 
 
@@ -80,16 +82,22 @@ class _Allocated(Wire):
     uid: str | None = None
 
 
+_decode_spec = msgspec.json.Decoder(_Spec).decode
+
+
 def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
     """None for a finished pod. Raises ValueError."""
-    metadata, spec, status = wire.metadata, wire.spec, wire.status or _Status()
+    metadata, spec, status = wire.metadata, _decode_spec(wire.spec), wire.status or _Status()
     if status.phase in ("Succeeded", "Failed"):
         return None
     amounts = effective_request(spec, status)
     annotations = metadata.annotations
     shares = _shares(annotations.shares, spec) if annotations and annotations.shares else ()
     owner = next((each for each in metadata.owner_references or () if each.controller), None)
-    selector = tuple(spec.node_selector.items()) if spec.node_selector else ()
+    volumes, sources = read_volumes(metadata.name, spec.volumes) if spec.volumes else ((), ())
+    sources += ("resourceClaims",) if spec.resource_claims else ()
+    is_pinned = bool(spec.node_name and owner and owner.kind == "DaemonSet")
+    restarts, waiting = read_containers(status)
     has_claims = spec.resource_claims or status.extended_resource_claim_status
     return Pod(
         id=pod_id,
@@ -101,26 +109,25 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         node_name=intern(spec.node_name) if spec.node_name else None,
         amounts=amounts,
         labels=read_labels(metadata.labels),
-        constraints=_constraints(selector, spec.tolerations or ()),
+        constraints=read_constraints(wire.spec, spec, sources, is_pinned=is_pinned),
         owner=intern(f"{owner.kind}/{owner.name}") if owner else None,
         requests_gpu=bool(shares) or _names_gpu(tuple(amounts)),
         claims=_claims(spec, status) if has_claims else (),
         shares=shares,
         reservation_uid=_reservation_uid(annotations.reservation) if annotations else None,
         unschedulable_message=None if spec.node_name else _scheduler_message(status),
+        volumes=volumes,
+        nominated_node=None if spec.node_name else status.nominated_node_name or None,
+        terminating=metadata.deletion_timestamp is not None,
+        ready=is_ready(status),
+        restarts=restarts,
+        waiting=waiting,
     )
 
 
 @lru_cache(maxsize=1024)
 def _names_gpu(resources: tuple[str, ...]) -> bool:
     return any(map(is_gpu_resource, resources))
-
-
-@lru_cache(maxsize=1024)
-def _constraints(
-    selector: tuple[tuple[str, str], ...], tolerations: tuple[WireToleration, ...]
-) -> Constraints:
-    return Constraints(Selector.equal_to(dict(selector)), read_tolerations(tolerations))
 
 
 def _claims(spec: _Spec, status: _Status) -> tuple[PodClaim, ...]:
@@ -172,6 +179,16 @@ def _newest(pods: Reversible[Pod]) -> Pod:
     return next(reversed(pods))
 
 
+def _anti_affinity(pod: Pod) -> str | None:
+    # Equal constraints are mostly one object, and where they are not a group is only split.
+    terms = pod.constraints.pod_anti_affinity
+    return f"{pod.namespace}/{id(terms)}" if terms and pod.node_name else None
+
+
+# Bound pods with anti-affinity, in groups that have the same namespace and terms.
+ANTI_AFFINE_PODS: Index[tuple[Pod, ...]] = Index(_anti_affinity, tuple)
+# By the node that is kept for them.
+NOMINATED_PODS: Index[tuple[Pod, ...]] = Index(attrgetter("nominated_node"), tuple)
 # The pod of each DaemonSet that changed last, which has its newest requests.
 DAEMON_PODS = Index(_daemon_set, _newest)
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -185,7 +202,7 @@ PODS = Kind(
     source=SourceKind.KUBERNETES,
     optional=False,
     id_kind="pod",
-    indexes=[DAEMON_PODS],
+    indexes=[DAEMON_PODS, ANTI_AFFINE_PODS, NOMINATED_PODS],
     nodes_of=lambda pod: (pod.node_name,) if pod.node_name else (),
     params={"fieldSelector": UNFINISHED},
     large=True,

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+import msgspec
+
 from resolvers.kubernetes.kinds.wire import Quantities, Wire, WireCondition, to_amounts
 from resolvers.model.quantity import parse_quantity
 from resolvers.model.resources import Amounts, add_amounts
@@ -16,16 +18,38 @@ class Requirements(Wire):
     limits: Quantities | None = None
 
 
+class _Port(Wire):
+    container_port: int = 0
+    host_port: int | None = None
+    protocol: str | None = None
+    host_ip: str | None = msgspec.field(default=None, name="hostIP")
+
+
 class Container(Wire):
     name: str = ""
     resources: Requirements | None = None
     restart_policy: str | None = None
+    ports: list[_Port] | None = None
+
+
+class _StateDetail(Wire):
+    reason: str | None = None
+    message: str | None = None
+    exit_code: int | None = None
+
+
+class _State(Wire):
+    waiting: _StateDetail | None = None
+    terminated: _StateDetail | None = None
 
 
 class ContainerStatus(Wire):
     name: str = ""
     resources: Requirements | None = None
     allocated_resources: Quantities | None = None
+    restart_count: int = 0
+    state: _State | None = None
+    last_state: _State | None = None
 
 
 class RequestSpec(Wire):
@@ -33,6 +57,7 @@ class RequestSpec(Wire):
     init_containers: list[Container] | None = None
     resources: Requirements | None = None
     overhead: Quantities | None = None
+    host_network: bool | None = None
 
 
 class RequestStatus(ContainerStatus):

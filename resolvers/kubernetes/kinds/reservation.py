@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 from operator import attrgetter
-from typing import Literal
 
 import msgspec
 
@@ -10,6 +9,7 @@ from resolvers.capacity.accounting import on_node
 from resolvers.core.duration import SECOND, parse_duration
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, effective_request
+from resolvers.kubernetes.kinds.selectors import WireLabelSelector, read_selector
 from resolvers.kubernetes.kinds.wire import (
     NODE_RESERVE,
     Metadata,
@@ -34,7 +34,6 @@ from resolvers.model.reservation import (
     ReservationPhase,
 )
 from resolvers.model.resources import Amounts, add_amounts, subtract_amounts
-from resolvers.model.selector import Requirement, Selector
 from resolvers.model.source import SourceKind
 
 _PHASES = {
@@ -65,17 +64,6 @@ class _Template(Wire):
     spec: _TemplateSpec | None = None
 
 
-class _Expression(Wire):
-    key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    values: tuple[str, ...] | None = None
-
-
-class _LabelSelector(Wire):
-    match_labels: dict[str, str] | None = None
-    match_expressions: list[_Expression] | None = None
-
-
 class _Reference(Wire):
     api_version: str | None = None
     kind: str | None = None
@@ -87,7 +75,7 @@ class _Reference(Wire):
 class _Owner(Wire):
     object: _Reference | None = None
     controller: _Reference | None = None
-    label_selector: _LabelSelector | None = None
+    label_selector: WireLabelSelector | None = None
 
 
 class _Spec(Wire):
@@ -198,7 +186,7 @@ def _expiry(created_at: datetime, ttl: int | None, expires: datetime | None) -> 
 def _owner(wire: _Owner) -> ReservationOwner:
     pod, controller = wire.object or _Reference(), wire.controller
     return ReservationOwner(
-        labels=_selector(wire.label_selector) if wire.label_selector else None,
+        labels=read_selector(wire.label_selector),
         namespace=pod.namespace or (controller and controller.namespace) or None,
         pod_name=pod.name or None,
         pod_uid=pod.uid or None,
@@ -208,14 +196,6 @@ def _owner(wire: _Owner) -> ReservationOwner:
 
 def _controller(wire: _Reference) -> ControllerRef:
     return ControllerRef(wire.api_version, wire.kind, wire.name, wire.uid)
-
-
-def _selector(wire: _LabelSelector) -> Selector:
-    expressions = (
-        Requirement(each.key, each.operator, each.values or ())
-        for each in wire.match_expressions or ()
-    )
-    return Selector((*Selector.equal_to(wire.match_labels or {}).requirements, *expressions))
 
 
 RESERVATIONS_BY_UID: Index[Reservation] = Index(attrgetter("uid"), lambda alike: next(iter(alike)))

@@ -38,6 +38,7 @@ class Metadata(Wire):
     resource_version: str = ""
     generation: int = 0
     creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
     labels: dict[str, str] | None = None
 
     @property

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from resolvers.core.duration import SECOND, format_duration
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.model.constraints import Constraints
 from resolvers.model.ids import make_id
 from resolvers.model.node import Node
 from resolvers.model.reservation import AllocatePolicy, Reservation
@@ -101,7 +102,7 @@ def _demand(new: NewReservation) -> Demand:
         demand = demand_of(new.requests)
     check_reservable(demand, "requests")
     selector = new.node_selector or Selector()
-    return replace(demand, tolerations=tolerations_of(new.tolerations), node_selector=selector)
+    return replace(demand, constraints=Constraints(selector, tolerations_of(new.tolerations)))
 
 
 def _pinned_node(write: Write, new: NewReservation) -> Node | None:

@@ -21,6 +21,7 @@ from resolvers.mutations.reservations.terms import Terms, labels_of, spec_of
 from resolvers.mutations.write import Write
 from resolvers.placement.engine import Placement
 from resolvers.placement.request import Invalid, PodSet
+from resolvers.queries.cluster_state import state_of
 from resolvers.queries.placement import Option, PlacementRequest, pod_set_of
 from resolvers.queries.selection import NodeSelection, passing
 from resolvers.runtime.context import Context
@@ -70,7 +71,8 @@ def decided_placement(context: Context, outcome: Outcome) -> Option | None:
         context.clusters[order.cluster],
         NodeSelection(context, order.placement.nodes),
     )
-    return StoredPlacement(outcome.details, cluster, pods, context.nodes(cluster) or {}, selection)
+    context.with_nodes(cluster)
+    return StoredPlacement(outcome.details, state_of(context, cluster), pods, selection)
 
 
 def _pod_set(context: Context, request: PlacementRequest) -> PodSet:
@@ -117,7 +119,7 @@ def _place(
         raise NothingWritten(source.id, why)
     mirrored = write.context.records(write.cluster, RESERVATIONS) or {}
     nodes = with_reservations(snapshot.node_list, existing.records, mirrored)
-    return Placement(write.scope, pods, passing(nodes, tests), snapshot)
+    return Placement(state_of(write.context, write.cluster), pods, passing(nodes, tests))
 
 
 def _no_room(placement: Placement) -> WriteRefused:

@@ -4,18 +4,20 @@ A payload is always made from this, so a replay shows the same decision, with it
 are by then. It is part of the idempotency record: add fields, never change one.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
-from resolvers.model.node import Node
-from resolvers.placement.engine import Assignment, NearMiss, Placement, Rejection
+from resolvers.placement.blocker import Blocker
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.domains import SameDomain
+from resolvers.placement.engine import Assignment, Certainty, Placement
+from resolvers.placement.rejections import Rejection
 from resolvers.placement.request import PodSet
-from resolvers.placement.rules.rule import RejectionReason
+from resolvers.placement.rules.rule import NearMiss, RejectionReason
+from resolvers.placement.solver import Slot, merged
 from resolvers.queries.placement import Option
 from resolvers.queries.selection import NodeSelection
-from resolvers.runtime.cluster import Cluster
 
 
 class _Rejection(msgspec.Struct, rename="camel"):
@@ -35,6 +37,12 @@ class _Summary(msgspec.Struct, rename="camel"):
     rejections: list[_Rejection]
     # Each topology value, and how many replicas fit there.
     room: list[tuple[str | None, int]]
+    # Records of earlier releases lack these.
+    min_replicas: int | None = None
+    certainty: Certainty = Certainty.EXACT
+    unchecked_rules: list[str] = []
+    blockers: list[Blocker] = []
+    slots: list[tuple[dict[str, str], int]] | None = None
 
 
 def summarise(
@@ -52,13 +60,22 @@ def summarise(
         rejections,
         # Only scaling up asks, and with a topology of hosts it is as long as the cluster.
         [] if placement.fits else _rooms(placement),
+        placement.min_replicas,
+        placement.certainty,
+        placement.unchecked_rules,
+        placement.blockers,
+        None
+        if placement.fits
+        else [(dict(labels), n) for labels, n in merged(placement.slots, placement.limits)],
     )
     return msgspec.to_builtins(summary)
 
 
 def _rooms(placement: Placement) -> list[tuple[str | None, int]]:
     key = placement.pods.topology_key
-    return list(placement.rooms[key].items()) if key else [(None, placement.max_replicas)]
+    if key is None:
+        return [(None, placement.max_replicas)]
+    return [(labels[key], n) for labels, n in merged(placement.slots, [SameDomain(key, True)])]
 
 
 class StoredPlacement(Option):
@@ -67,21 +84,31 @@ class StoredPlacement(Option):
     def __init__(
         self,
         details: Any,
-        cluster: Cluster,
+        cluster: ClusterState,
         pods: PodSet,
-        nodes: Mapping[str, Node],
         selection: NodeSelection,
     ) -> None:
         super().__init__(cluster, pods, (), selection)
-        self._summary, self._nodes = (summary := msgspec.convert(details, _Summary)), nodes
+        self._summary = summary = msgspec.convert(details, _Summary)
         self.fits, self.max_replicas = summary.fits, summary.max_replicas
         self.topology_value = summary.topology_value
-        if pods.topology_key:
-            self.rooms[pods.topology_key] = {value or "": count for value, count in summary.room}
+        least, key = summary.min_replicas, pods.topology_key
+        self.min_replicas = summary.max_replicas if least is None else least
+        rooms = [({key: value or ""} if key else {}, count) for value, count in summary.room]
+        self.slots = [Slot(*each) for each in summary.slots or rooms]
+        self.blockers = summary.blockers
+
+    @property
+    def certainty(self) -> Certainty:
+        return self._summary.certainty
+
+    @property
+    def unchecked_rules(self) -> list[str]:
+        return self._summary.unchecked_rules
 
     @property
     def assignments(self) -> list[Assignment]:
-        nodes = self._nodes
+        nodes = self.cluster_state.nodes
         return [
             Assignment(nodes[name], n) for name, n in self._summary.assignments if name in nodes
         ]
@@ -94,5 +121,5 @@ class StoredPlacement(Option):
         ]
 
     def _near_misses(self, rejection: _Rejection) -> list[NearMiss]:
-        nodes = self._nodes
+        nodes = self.cluster_state.nodes
         return [NearMiss(nodes[name], lack) for name, lack in rejection.nearest if name in nodes]

@@ -47,7 +47,7 @@ def template_of(demand: Demand, node: Node | None, scheduler: str) -> Json:
         nodeName=node and node.name,
         containers=[{"name": "reserved", "resources": resources}],
         tolerations=list(map(_toleration, demand.tolerations)) or None,
-        **_node_rules(demand.node_selector),
+        **_node_rules(demand.constraints.node_selector),
     )
     return {"spec": spec}
 

@@ -1,5 +1,6 @@
 """A node takes as many replicas as its headroom and its cards hold."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from resolvers.capacity.gpu.scheme import ABSENT_CARDS, IDLE_CARDS, ONE_BY_CARD
@@ -7,12 +8,15 @@ from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.gpu import NVIDIA_GPU, GpuLayout
 from resolvers.model.node import Node
 from resolvers.model.resources import Amounts
+from resolvers.placement import shortage
+from resolvers.placement.blocker import Blocker
+from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.owned_reservations import replicas_with_reservations
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import (
     UNLIMITED,
     Check,
-    ClusterObjects,
+    NearMiss,
     Obstacle,
     RejectionReason,
     Room,
@@ -39,7 +43,8 @@ class _Need(NamedTuple):
 
 
 class _Resources(Check):
-    def __init__(self, pods: PodSet, _: ClusterObjects) -> None:
+    def __init__(self, pods: PodSet, _: ClusterState) -> None:
+        self._replicas = pods.replicas
         self._demand, self._are_reservations = pods.demand, pods.are_reservations
         # What a reservation holds is room for its pods, but never for another reservation.
         self._may_own = pods.demand.labels is not None and not pods.are_reservations
@@ -77,6 +82,18 @@ class _Resources(Check):
             room = {**headroom, IDLE_CARDS: node.idle_cards, ONE_BY_CARD: by_card}
             count = replicas_with_reservations(node, self._demand, need, room)
         return count or short
+
+    def explain(
+        self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
+    ) -> Blocker:
+        return shortage.of_rejected(reason, subject or "", misses, self._need_on, self._replicas)
+
+    def explain_full(self, nodes: Sequence[Node]) -> Blocker:
+        return shortage.of_accepted(nodes, self.room, self._need_on, self._replicas)
+
+    def _need_on(self, node: Node) -> Amounts:
+        layout = node.gpu_layout or _NO_GPUS
+        return (self._needs.get((layout.scheme, layout.whole_resource)) or self._need(layout))[0]
 
     def _need(self, layout: GpuLayout) -> _Need:
         gpu, whole = self._demand.gpu, layout.whole_resource

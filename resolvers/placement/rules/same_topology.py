@@ -1,40 +1,39 @@
 """`sameTopology`: all replicas go where one label has the same value."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from resolvers.model.node import HOSTNAME, Node
-from resolvers.placement.request import PodSet
+from resolvers.model.node import Node
+from resolvers.placement.blocker import Blocker, BlockerKind, counted, how_many
+from resolvers.placement.domains import Limit, SameDomain
 from resolvers.placement.rules.rule import (
     UNLIMITED,
     Check,
-    ClusterObjects,
-    DomainCheck,
+    NearMiss,
+    Obstacle,
     RejectionReason,
     Room,
     Rule,
 )
 
 
-class _SameTopology(DomainCheck):
-    def __init__(self, key: str, replicas: int) -> None:
-        self.key, self._replicas = key, replicas
-        self.obstacle = (RejectionReason.TOPOLOGY, key, None)
+class _SameTopology(Check):
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._obstacle: Obstacle = (RejectionReason.TOPOLOGY, key, None)
+        self.limits = [(SameDomain(key, is_our_choice=True), self._obstacle)]
 
     def room(self, node: Node) -> Room:
-        return UNLIMITED if self.key in node.labels else [self.obstacle]
+        return UNLIMITED if self._key in node.labels else [self._obstacle]
 
-    def limit(self, rooms: Mapping[str, int]) -> Mapping[str, int]:
-        best = min(rooms, key=lambda domain: (-rooms[domain], domain), default=None)
-        return {} if best is None else {best: rooms[best]}
+    def explain(
+        self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
+    ) -> Blocker:
+        message = f"The sameTopology label {subject} is missing on {counted(len(misses), 'node')}."
+        return Blocker(BlockerKind.NO_MATCHING_NODE, subject, message)
 
-    def nodes_needed(self, rooms: Mapping[str, int], node: Node, each: int) -> int | None:
-        if self.key == HOSTNAME:  # Each new node is a domain of its own.
-            return 1 if each >= self._replicas else None
-        return -(-(self._replicas - rooms.get(node.labels[self.key], 0)) // each)
-
-
-def _prepare(pods: PodSet, _: ClusterObjects) -> Check | None:
-    return _SameTopology(pods.topology_key, pods.replicas) if pods.topology_key else None
+    def explain_limit(self, limit: Limit, least: int, most: int) -> Blocker:
+        message = f"Within one {limit.key}, {how_many(least, most)}. Ask without sameTopology."
+        return Blocker(BlockerKind.FRAGMENTATION, limit.key, message)
 
 
-SAME_TOPOLOGY = Rule(_prepare)
+SAME_TOPOLOGY = Rule(lambda pods, _: _SameTopology(key) if (key := pods.topology_key) else None)

@@ -1,13 +1,17 @@
 """Taints, and the two states of a node that Kubernetes repeats as taints."""
 
-from resolvers.model.metadata import Taint, blocking_taints
+from collections.abc import Sequence
+
+from resolvers.model.metadata import Taint, TaintEffect, Toleration, blocking_taints
 from resolvers.model.node import Node
 from resolvers.model.taints import CORDON, UNREADY_TAINTS
+from resolvers.placement.blocker import Blocker, BlockerKind, counted, listed
+from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import (
     UNLIMITED,
     Check,
-    ClusterObjects,
+    NearMiss,
     Obstacle,
     RejectionReason,
     Room,
@@ -21,8 +25,10 @@ _CORDONED: Obstacle = (RejectionReason.CORDONED, None, None)
 class _Taints(Check):
     """Unlike the scheduler, it never uses a NotReady node, even if the pod tolerates the taint."""
 
-    def __init__(self, pods: PodSet, _: ClusterObjects) -> None:
+    def __init__(self, pods: PodSet, _: ClusterState) -> None:
         self._tolerations = pods.demand.tolerations
+        if pods.demand.node_name:  # The kubelet minds only NoExecute.
+            self._tolerations += (Toleration(effect=TaintEffect.NO_SCHEDULE),)
         self._tolerates_cordon = not blocking_taints([CORDON], self._tolerations)
         self._blocking: dict[tuple[Taint, ...], list[str]] = {}
 
@@ -42,6 +48,25 @@ class _Taints(Check):
             ):
                 found.append((RejectionReason.TAINT, key, None))
         return found or UNLIMITED
+
+    def explain(
+        self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
+    ) -> Blocker:
+        nodes = f"{counted(len(misses), 'node')} ({listed(node.name for node, _ in misses)})"
+        if reason is RejectionReason.NOT_READY:
+            return Blocker(
+                BlockerKind.NODES_UNUSABLE,
+                "NotReady",
+                f"Not ready: {nodes}. Repair or replace them.",
+            )
+        if reason is RejectionReason.CORDONED:
+            return Blocker(
+                BlockerKind.NODES_UNUSABLE, "Cordoned", f"Cordoned: {nodes}. Uncordon them."
+            )
+        taints = (taint for node, _ in misses for taint in node.taints if taint.key == subject)
+        shown = listed(f"{each.key}={each.value}" if each.value else each.key for each in taints)
+        message = f"It does not tolerate the taint {shown}, on {nodes}. Add a toleration for it."
+        return Blocker(BlockerKind.TAINT, subject, message)
 
 
 TAINTS = Rule(_Taints, ("tolerations",), selects_daemon_nodes=True)

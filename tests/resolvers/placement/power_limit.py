@@ -12,6 +12,4 @@ class _PowerLimit(Check):
         return int(node.labels[LABEL]) or [(RejectionReason.INSUFFICIENT, "power", 1.0)]
 
 
-POWER_LIMIT = Rule(
-    lambda pods, _: _PowerLimit() if pods.demand.gpu.count else None, fields=("volumes",)
-)
+POWER_LIMIT = Rule(lambda pods, _: _PowerLimit() if pods.demand.gpu.count else None)

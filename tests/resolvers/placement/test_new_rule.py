@@ -33,8 +33,7 @@ async def test_placement_honours_it_where_it_applies():
     rejection = {"subject": "power", "nearest": [{"node": {"name": "dark"}}]}
     assert gpu["options"] == [{"maxReplicas": 3, "rejections": [rejection]}]
     assert cpu["options"] == [{"maxReplicas": 64, "rejections": []}]
-    assert "host ports" in gpu["uncheckedRules"]
-    assert not [each for each in gpu["uncheckedRules"] if "volume" in each]
+    assert gpu["uncheckedRules"] == []
 
 
 async def test_scale_up_honours_it(tmp_path):

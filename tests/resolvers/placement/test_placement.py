@@ -251,4 +251,4 @@ async def test_a_job_is_not_split_over_clusters_and_the_best_comes_first():
             report = (await gateway.data(PLACE, question))["placement"]
             assert report["fits"] is fits
             assert [each["cluster"]["id"] for each in report["options"]] == ["b", "c", "a"]
-    assert "node affinity" in report["uncheckedRules"]
+    assert report["uncheckedRules"] == []

@@ -1,0 +1,38 @@
+"""The volumes in a pod's spec that bear on where it runs."""
+
+from collections.abc import Iterable
+from sys import intern
+
+import msgspec
+
+from resolvers.model.storage import PodVolume
+
+# A volume is its name and one source. Sources stay undecoded, since few of them matter.
+WireVolume = dict[str, msgspec.Raw]
+# Any node can mount these. The scheduler limits how many of the other sources a node attaches.
+_ON_ANY_NODE = frozenset(
+    "name configMap secret projected emptyDir downwardAPI hostPath nfs csi image gitRepo".split()  # noqa: SIM905
+)
+
+
+class _ClaimSource(msgspec.Struct, rename="camel"):
+    claim_name: str
+
+
+def read_volumes(
+    pod_name: str, volumes: Iterable[WireVolume]
+) -> tuple[tuple[PodVolume, ...], tuple[str, ...]]:
+    """Its claims, and the paths of the sources that matter. Raises ValueError."""
+    claims, fields = [], dict[str, None]()
+    for volume in volumes:
+        for source in volume.keys() - _ON_ANY_NODE:
+            if bytes(volume[source]) == b"null":
+                continue
+            fields[intern(f"volumes.{source}")] = None
+            if source == "persistentVolumeClaim":
+                name = msgspec.json.decode(volume[source], type=_ClaimSource).claim_name
+                claims.append(PodVolume(intern(name)))
+            elif source == "ephemeral":
+                name = msgspec.json.decode(volume.get("name", b'""'), type=str)
+                claims.append(PodVolume(f"{pod_name}-{name}", is_own=True))
+    return tuple(claims), tuple(fields)

@@ -1,0 +1,98 @@
+"""Picks, from all that is wrong with all nodes, what is worth mending."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from resolvers.model.node import Node
+from resolvers.placement.blocker import Blocker
+from resolvers.placement.rules.rule import Check, NearMiss, Obstacle, RejectionReason
+from resolvers.placement.trial import Accepted, Rejected, as_tried
+
+# A node is of the wrong sort for the pod, or else it gets as far as one of the scheduler's
+# filters, which run in this order.
+_WRONG_SORT = 1
+_STAGES = {RejectionReason.NODE_SELECTOR: 0} | {
+    RejectionReason[name]: stage
+    for stage, names in enumerate(
+        [
+            "SHARED_CARDS",
+            "NOT_READY CORDONED",
+            "TAINT",
+            "HOST_PORT",
+            "INSUFFICIENT RESERVED",
+            "VOLUME",
+            "TOPOLOGY TOPOLOGY_SPREAD",
+            "POD_AFFINITY POD_ANTI_AFFINITY",
+            "DEVICE_CLAIM",
+        ],
+        _WRONG_SORT + 1,
+    )
+    for name in names.split()
+}
+_MOST_BLOCKERS = 8
+_SAMPLE = 50
+
+_Cause = tuple[RejectionReason, str | None]
+
+
+def of_rejected(
+    checks: Sequence[Check], rejected: Rejected, *, any_accepted: bool
+) -> list[Blocker]:
+    """What stops the nodes that get furthest comes first."""
+    stages: dict[int, Rejected] = defaultdict(list)
+    for node, obstacles in rejected:
+        stages[min([_stage(node, each) for each in obstacles], default=0)].append((node, obstacles))
+    furthest = max(stages, default=0)
+    blockers: dict[_Cause, Blocker] = {}
+    for stage in sorted(stages, reverse=True):
+        if stage <= _WRONG_SORT and (any_accepted or stage < furthest):
+            break
+        for cause, misses in _causes(stages[stage], stage, with_shared=stage == furthest):
+            if cause not in blockers and len(blockers) < _MOST_BLOCKERS:
+                blockers[cause] = _owner(checks, cause, misses[0].node).explain(*cause, misses)
+    return list(dict.fromkeys(blockers.values()))
+
+
+def of_accepted(checks: Sequence[Check], accepted: Accepted) -> list[Blocker]:
+    """What keeps the nodes that take some from taking more."""
+    limiting: dict[Check, None] = {}
+    for node, count in accepted[:: len(accepted) // _SAMPLE + 1]:
+        seen = as_tried(checks, node)
+        limiting |= dict.fromkeys(check for check in checks if check.room(seen) == count)
+    nodes = [as_tried(checks, node) for node, _ in accepted]
+    return [blocker for check in limiting if (blocker := check.explain_full(nodes))]
+
+
+def _stage(node: Node, obstacle: Obstacle) -> int:
+    reason, subject, _ = obstacle
+    if reason is RejectionReason.INSUFFICIENT and "/" in (subject or "") and not node.gpu_layout:
+        return _STAGES[reason] if subject in node.total else _WRONG_SORT
+    if reason is RejectionReason.DEVICE_CLAIM and not node.devices:
+        return _WRONG_SORT
+    return _STAGES[reason]
+
+
+def _causes(
+    rejected: Rejected, stage: int, *, with_shared: bool
+) -> Iterator[tuple[_Cause, list[NearMiss]]]:
+    """The stage's own, commonest first; then those that all of its nodes would meet next."""
+    misses = defaultdict(list)
+    for node, obstacles in rejected:
+        for reason, subject, missing in obstacles:
+            misses[reason, subject].append(NearMiss(node, missing))
+    later = []
+    for cause, found in sorted(misses.items(), key=lambda each: -len(each[1])):
+        if any(_stage(miss.node, (*cause, None)) == stage for miss in found):
+            yield cause, found
+        elif with_shared and len(found) == len(rejected):
+            later.append((cause, found))
+    yield from later
+
+
+def _owner(checks: Sequence[Check], cause: _Cause, node: Node) -> Check:
+    seen = as_tried(checks, node)
+    for check in checks:
+        room = check.room(seen)
+        if not isinstance(room, int) and cause in [obstacle[:2] for obstacle in room]:
+            return check
+    return Check()

@@ -1,0 +1,83 @@
+"""Which pods a term of pod affinity or anti-affinity means."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from resolvers.model.constraints import PodTerm
+from resolvers.model.namespace import NAME_LABEL, Namespace
+from resolvers.model.pod import Pod
+from resolvers.model.selector import Requirement, Selector
+from resolvers.placement.cluster_state import ClusterState
+
+_UNREAD = "namespace labels, which could not be read"
+
+
+def with_own_labels(
+    selector: Selector | None,
+    labels: Mapping[str, str],
+    same: Iterable[str],
+    different: Iterable[str] = (),
+) -> Selector | None:
+    """Adds what `matchLabelKeys` and `mismatchLabelKeys` stand for."""
+    added = [Requirement(key, "In", (labels[key],)) for key in same if key in labels]
+    added += [Requirement(key, "NotIn", (labels[key],)) for key in different if key in labels]
+    return selector and Selector((*selector.requirements, *added))
+
+
+class Terms:
+    """Where a namespace's labels are unknown it `assumes` an answer, and says so in `unchecked`."""
+
+    def __init__(self, cluster: ClusterState, *, assumes: bool) -> None:
+        self._cluster, self._assumes = cluster, assumes
+        self._namespaces = cluster.records(Namespace)
+        self.unchecked: list[str] = []
+
+    def covers(self, term: PodTerm, owner_namespace: str | None, namespace: str | None) -> bool:
+        selector = term.namespace_selector
+        if selector is None:
+            return namespace in (term.namespaces or (owner_namespace,))
+        if namespace in term.namespaces or not selector.requirements:
+            return True
+        if namespace is None:
+            return False
+        if self._namespaces is not None and namespace in self._namespaces:
+            return selector.matches(self._namespaces[namespace].labels)
+        own = {NAME_LABEL: namespace}
+        if self._namespaces is not None or all(r.key in own for r in selector.requirements):
+            return selector.matches(own)
+        self.unchecked[:] = [_UNREAD]
+        return self._assumes
+
+    def matches(
+        self,
+        term: PodTerm,
+        owner_namespace: str | None,
+        namespace: str | None,
+        labels: Mapping[str, str],
+    ) -> bool:
+        is_selected = term.selector is not None and term.selector.matches(labels)
+        return is_selected and self.covers(term, owner_namespace, namespace)
+
+    def bound_pods(self, term: PodTerm, owner_namespace: str | None) -> list[Pod]:
+        pods = self._cluster.pods_matching(term.selector)
+        names = {pod.namespace for pod in pods}
+        covered = {name for name in names if self.covers(term, owner_namespace, name)}
+        return [pod for pod in pods if pod.namespace in covered]
+
+
+def as_admitted(terms: Iterable[PodTerm], labels: Mapping[str, str]) -> list[PodTerm]:
+    return [
+        replace(
+            term,
+            selector=with_own_labels(
+                term.selector, labels, term.match_label_keys, term.mismatch_label_keys
+            ),
+        )
+        for term in terms
+    ]
+
+
+def domains_of(pods: Iterable[Pod], key: str, cluster: ClusterState) -> set[str]:
+    nodes = map(cluster.nodes.get, {pod.node_name or "" for pod in pods})
+    return {node.labels[key] for node in nodes if node and key in node.labels}

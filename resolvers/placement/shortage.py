@@ -1,0 +1,90 @@
+"""Words for a lack of resources."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from resolvers.capacity.gpu.scheme import ONE_BY_CARD
+from resolvers.model.node import Node
+from resolvers.model.resources import Amounts
+from resolvers.placement.blocker import Blocker, BlockerKind, counted
+from resolvers.placement.rules.rule import NearMiss, RejectionReason, Room
+
+# What one replica needs on a node, which differs with how the node hands out its cards.
+NeedOn = Callable[[Node], Amounts]
+
+
+def of_rejected(
+    reason: RejectionReason, name: str, misses: Sequence[NearMiss], need_on: NeedOn, replicas: int
+) -> Blocker:
+    nodes = [miss.node for miss in misses]
+    count = counted(len(nodes), "node")
+    if reason is RejectionReason.RESERVED:
+        message = (
+            f"Reservations hold the {name} that it needs on {count}. Make the pod an owner of one,"
+            " or delete one."
+        )
+        return Blocker(BlockerKind.RESERVED, name, message)
+    if not any(name in node.total or node.gpu_layout for node in nodes):
+        message = f"It needs {name}, and no node in question offers any. Add nodes that do."
+        return Blocker(BlockerKind.CAPACITY, name, message)
+    node, missing = min(misses, key=lambda miss: miss.missing or 0)
+    lack = _shown(name, (missing or 0) * (1000 if name == "cpu" else 1))
+    closest = f"{node.name} comes closest, and lacks {lack}"
+    need, largest = need_on(node).get(name), max(each.allocatable.get(name, 0) for each in nodes)
+    if need is None:
+        message = f"Not enough {name} on {count}: {closest}. Ask for less, or add nodes."
+        return Blocker(BlockerKind.CAPACITY, name, message)
+    needs, free = f"A replica needs {_shown(name, need)} of {name}", _free(nodes, name)
+    if need > largest:
+        found = f"{needs}, and no node has more than {_shown(name, largest)}."
+        message = f"{found} Ask for less, or add larger nodes."
+        return Blocker(BlockerKind.CAPACITY, name, message)
+    found = f"{needs}. Across {count}, {_shown(name, free)} is free; {closest}."
+    if free >= need * replicas:
+        return Blocker(BlockerKind.FRAGMENTATION, name, f"{found} {_REPACK}")
+    return Blocker(BlockerKind.CAPACITY, name, f"{found} {_ADD}")
+
+
+def of_accepted(
+    nodes: Sequence[Node], room_on: Callable[[Node], Room], need_on: NeedOn, replicas: int
+) -> Blocker:
+    """Names the resource that runs out first on most of the nodes."""
+    room = sum(each for each in map(room_on, nodes) if isinstance(each, int))
+    scarcest = Counter(_scarcest(node, need_on(node)) for node in nodes)
+    (name, need), _ = scarcest.most_common(1)[0]
+    found = f"There is room for {room:,} of {counted(replicas, 'replica')}"
+    if name is None:
+        return Blocker(BlockerKind.CAPACITY, None, f"{found}: the cards run out. {_ADD}")
+    free = _free(nodes, name)
+    found += (
+        f". Each needs {_shown(name, need)} of {name}, and {_shown(name, free)} is free on the"
+        f" {counted(len(nodes), 'node')} with room."
+    )
+    if free >= need * replicas:
+        return Blocker(BlockerKind.FRAGMENTATION, name, f"{found} {_REPACK}")
+    return Blocker(BlockerKind.CAPACITY, name, f"{found} {_ADD}")
+
+
+_ADD = "Wait for pods to end, ask for less, or add nodes."
+_REPACK = "Move smaller pods together, or use smaller replicas."
+
+
+def _scarcest(node: Node, need: Amounts) -> tuple[str | None, int]:
+    headroom = node.headroom or {}
+    # Of resources that allow equally many, the extended one is the more telling.
+    names = sorted(need.keys() & headroom.keys(), key=lambda name: ("/" not in name, name))
+    name = min(names, key=lambda name: headroom[name] // need[name], default=None)
+    return (name, need[name]) if name and ONE_BY_CARD not in need else (None, 0)
+
+
+def _free(nodes: Sequence[Node], name: str) -> int:
+    return sum(max(0, (node.headroom or {}).get(name, 0)) for node in nodes)
+
+
+def _shown(name: str, amount: float) -> str:
+    if name == "cpu":
+        return f"{amount / 1000:g}"
+    is_bytes = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
+    if is_bytes and amount >= 2**20:
+        return f"{amount / 2**30:.4g}Gi" if amount >= 2**30 else f"{amount / 2**20:.4g}Mi"
+    return f"{amount:,.10g}"

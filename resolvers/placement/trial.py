@@ -1,0 +1,57 @@
+"""Tries nodes against the rules."""
+
+from collections.abc import Iterable, Sequence
+
+from resolvers.capacity.accounting import compute_capacity
+from resolvers.model.node import Node
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.request import PodSet
+from resolvers.placement.rules.rule import UNLIMITED, Check, Obstacle, Rule
+
+Accepted = list[tuple[Node, int]]
+Rejected = list[tuple[Node, Sequence[Obstacle]]]
+
+_NO_OBSTACLES: Sequence[Obstacle] = ()
+
+
+def admit(rules: Iterable[Rule], pods: PodSet, cluster: ClusterState) -> PodSet:
+    for rule in rules:
+        pods = rule.admit(pods, cluster) if rule.admit else pods
+    return pods
+
+
+def prepare(rules: Iterable[Rule], pods: PodSet, cluster: ClusterState) -> list[Check]:
+    applying = (rule for rule in rules if not (rule.needs_scheduler and pods.demand.node_name))
+    return [check for rule in applying if (check := rule.prepare(pods, cluster))]
+
+
+def as_tried(checks: Iterable[Check], node: Node) -> Node:
+    """With the pods that are expected on it."""
+    pods = [pod for check in checks for pod in check.expected_pods.get(node.name, ())]
+    return compute_capacity(node, (*(node.pods or ()), *pods), node.reservations) if pods else node
+
+
+def try_nodes(checks: Sequence[Check], nodes: Sequence[Node]) -> tuple[Accepted, Rejected]:
+    accepted: Accepted = []
+    rejected: Rejected = []
+    for check in (each for each in checks if each.selects_nodes):
+        tried = list(zip(nodes, map(check.room, nodes), strict=True))
+        nodes = [node for node, room in tried if isinstance(room, int)]
+        rejected += [(node, room) for node, room in tried if not isinstance(room, int)]
+    rooms = [c.room for c in checks if not c.selects_nodes and type(c).room is not Check.room]
+    expecting = {name for check in checks for name in check.expected_pods}
+    for node in nodes:
+        count, obstacles = UNLIMITED, _NO_OBSTACLES
+        seen = as_tried(checks, node) if expecting and node.name in expecting else node
+        for room_on in rooms:
+            if (room := room_on(seen)) is UNLIMITED:
+                continue
+            if not isinstance(room, int):
+                count, obstacles = 0, [*obstacles, *room] if obstacles else room
+            elif room < count:
+                count = room
+        if count:
+            accepted.append((node, count))
+        else:
+            rejected.append((node, obstacles))
+    return accepted, rejected

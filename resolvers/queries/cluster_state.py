@@ -1,0 +1,22 @@
+"""A cluster's snapshot, as the placement rules take it."""
+
+from resolvers.kubernetes.kinds.pod import ANTI_AFFINE_PODS, NOMINATED_PODS
+from resolvers.model.source import SourceKind
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.runtime.cluster import Cluster
+from resolvers.runtime.context import Context
+
+
+def state_of(context: Context, cluster: Cluster) -> ClusterState:
+    """Of a cluster that has a mirror. It keeps what it works out, so use one for many pods."""
+    snapshot = context.snapshot(cluster)
+    assert snapshot is not None
+    return ClusterState(
+        id=cluster.id,
+        nodes=snapshot.nodes or {},
+        mirrored=snapshot.records,
+        anti_affine_pods=list((snapshot[ANTI_AFFINE_PODS] or {}).values()),
+        nominated_pods=snapshot[NOMINATED_PODS] or {},
+        koordinator_scheduler=cluster.settings.koordinator.scheduler_name,
+        has_koordinator=SourceKind.KOORDINATOR in snapshot.sources,
+    )
