@@ -84,6 +84,14 @@ class ClaimSpec(Struct, frozen=True, gc=False):
     constraints: tuple[DeviceConstraint, ...] = ()
 
 
+class ClaimTemplate(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    spec: ClaimSpec
+    # Why it cannot be read.
+    problem: str | None = None
+
+
 class AllocatedDevice(Struct, frozen=True, gc=False):
     id: DeviceId
     # Of a shareable device, in billionths. None takes all of it.

@@ -10,6 +10,7 @@ from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
+from resolvers.kubernetes.kinds.resource_claim_template import CLAIM_TEMPLATES
 from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
 from resolvers.kubernetes.kinds.storage_class import STORAGE_CLASSES
 from resolvers.kubernetes.kinds.volume import VOLUMES
@@ -23,6 +24,7 @@ KINDS: list[Kind[Any]] = [
     RESOURCE_SLICES,
     RESOURCE_CLAIMS,
     DEVICE_CLASSES,
+    CLAIM_TEMPLATES,
     NAMESPACES,
     VOLUME_CLAIMS,
     VOLUMES,
