@@ -15,6 +15,15 @@ def replicas_with_reservations(node: Node, demand: Demand, need: Amounts, room: 
     return drawn + max(0, _count(need, room))
 
 
+def reservation_for(node: Node, demand: Demand, need: Amounts) -> Reservation | None:
+    """The one that the next replica draws on."""
+    room = {**(node.headroom or {}), IDLE_CARDS: node.idle_cards}
+    for each in node.reservations or () if demand.labels is not None else ():
+        if _owns(demand, each) and _draw(each, need, _holding(node, each), dict(room)):
+            return each
+    return None
+
+
 def _owns(demand: Demand, reservation: Reservation) -> bool:
     is_open = reservation.phase is ReservationPhase.AVAILABLE and not (
         reservation.unschedulable or reservation.tainted

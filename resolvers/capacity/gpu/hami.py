@@ -104,6 +104,14 @@ class Hami(Scheme):
         # With the roomiest k cards given to every replica, the others supply the rest.
         return min([sum(rooms[k:]) // (wanted - k) for k in range(wanted)])
 
+    def shares_for(self, node: Node, request: GpuRequest) -> tuple[CardShare, ...]:
+        cards, cores = _open_cards(node), request.share.get(HAMI_CORES, 0)
+        rooms = [pair for pair in zip(_rooms(request, cards), cards, strict=True) if pair[0]]
+        # One share goes to the fullest card. Several need the roomiest, for all replicas to fit.
+        rooms.sort(key=lambda pair: pair[0], reverse=request.count > 1)
+        chosen = [card for _, card in rooms[: request.count]]
+        return tuple(CardShare(c.uuid, _memory_on(request.share, c), cores) for c in chosen)
+
     def shortage(self, node: Node, request: GpuRequest) -> tuple[str, float]:
         """What the last of the best cards lacks, in the unit of HAMi's resource."""
         cards, wanted = _open_cards(node), request.count

@@ -117,6 +117,15 @@ class Scheme(ABC):
             {IDLE_CARDS: count} if resource == whole and weight == 1 else {}
         )
 
+    def requested(self, layout: GpuLayout, request: GpuRequest) -> Amounts:
+        """What a pod with that request has in its spec."""
+        need = self.need(layout, request) | request.share
+        return {n: a for n, a in need.items() if n not in (IDLE_CARDS, ONE_BY_CARD, ABSENT_CARDS)}
+
+    def shares_for(self, node: Node, request: GpuRequest) -> tuple[CardShare, ...]:
+        """The cards that one more replica could get, where it fits card by card."""
+        return ()
+
     def replicas_by_card(self, node: Node, request: GpuRequest) -> int:
         """For a request whose `need` has ONE_BY_CARD."""
         return 0

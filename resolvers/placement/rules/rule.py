@@ -73,6 +73,13 @@ class Check:
         """The fewest, where that depends on the order of the scheduler's choices."""
         return UNLIMITED
 
+    def reserve(self, cluster: ClusterState, pods: Sequence[Pod]) -> ClusterState:
+        """Its own bookkeeping, once these replicas are assumed to be bound.
+
+        They are on the nodes of `cluster` already, with their requests charged and no claims.
+        """
+        return cluster
+
     def explain(
         self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
     ) -> Blocker:
