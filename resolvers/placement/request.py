@@ -20,8 +20,9 @@ from resolvers.model.gpu import (
 )
 from resolvers.model.metadata import Toleration
 from resolvers.model.pod import Pod
+from resolvers.model.pod_resources import PodResources
 from resolvers.model.quantity import ONE, to_amount
-from resolvers.model.resources import Amounts
+from resolvers.model.resources import Amounts, add_amounts
 from resolvers.model.selector import is_label_key
 from resolvers.model.storage import PodVolume
 
@@ -73,6 +74,11 @@ class Demand(Struct, frozen=True, kw_only=True):
     namespace: str | None = None
     labels: Mapping[str, str] | None = None
     owner: str | None = None
+    # None for a pod like an existing one, of which only the totals are kept.
+    resources: PodResources | None = None
+    # The cluster and namespace whose admission has already changed it.
+    admitted_in: tuple[str, str] | None = None
+    has_deadline: bool = False
 
     @property
     def tolerations(self) -> tuple[Toleration, ...]:
@@ -81,6 +87,14 @@ class Demand(Struct, frozen=True, kw_only=True):
     def tolerating(self, more: Iterable[Toleration]) -> "Demand":
         tolerations = (*self.tolerations, *more)
         return replace(self, constraints=replace(self.constraints, tolerations=tolerations))
+
+    def with_resources(self, resources: PodResources) -> "Demand":
+        exact = add_amounts([resources.total_requests(), resources.overhead])
+        for name in HAMI_RESOURCES & exact.keys():  # These hold for each card.
+            exact[name] = max(each.requests.get(name, 0) for each in resources.containers)
+        amounts = {name: to_amount(name, n) for name, n in exact.items() if n} | {"pods": 1}
+        split = _with_cards_apart(amounts)
+        return replace(self, amounts=split.amounts, gpu=split.gpu, resources=resources)
 
 
 def demand_of(requests: Requests) -> Demand:
@@ -112,6 +126,7 @@ def demand_like(pod: Pod) -> Demand:
         namespace=pod.namespace,
         labels=pod.labels,
         owner=pod.owner,
+        admitted_in=(pod.cluster_id, pod.namespace),
     )
 
 
