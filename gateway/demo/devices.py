@@ -77,6 +77,10 @@ def resource_claim(name: str, spec: Json | None = None, namespace: str = "defaul
     return _object("ResourceClaim", {"name": name, "namespace": namespace}, spec or claim_spec())
 
 
+def claim_template(name: str, spec: Json, namespace: str = "default") -> Json:
+    return _object("ResourceClaimTemplate", {"name": name, "namespace": namespace}, {"spec": spec})
+
+
 def allocated_claim(
     name: str,
     node: str,
@@ -102,6 +106,11 @@ def using(*claim_names: str) -> Json:
         {"name": f"claim-{n}", "resourceClaimName": name} for n, name in enumerate(claim_names)
     ]
     return {"resourceClaims": claims}
+
+
+def from_template(name: str) -> Json:
+    """For a pod's spec."""
+    return {"resourceClaims": [{"name": "gpus", "resourceClaimTemplateName": name}]}
 
 
 def _object(kind: str, metadata: Json, spec: Json) -> Json:

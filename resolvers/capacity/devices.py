@@ -1,19 +1,17 @@
-"""Lays a node's DRA devices and claims over what the Node object says of its GPUs."""
+"""Lays a node's DRA devices and claims over what the Node object says of its GPUs.
+
+`with_devices` does not depend on the node's pods, so its result serves while they come and go.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from resolvers.capacity.gpu.dra import Dra
-from resolvers.capacity.gpu.dra_cards import (
-    DRIVERS,
-    DraCard,
-    current_slices,
-    find_cards,
-    is_accelerator_driver,
-)
+from resolvers.capacity.gpu.dra_cards import DraCard, current_slices, find_cards
+from resolvers.capacity.gpu.dra_drivers import DRIVERS, is_accelerator_driver, is_mig
 from resolvers.capacity.gpu.dra_use import DeviceUse, part_of, totals_of
 from resolvers.capacity.gpu.schemes import with_nominal_memory
 from resolvers.model.devices import ClaimedCards, NodeDevices, ResourceClaim, ResourceSlice
@@ -28,35 +26,56 @@ T = TypeVar("T")
 FindClaim = Callable[[str], ResourceClaim | None]
 
 _UNREAD = "its pods claim devices through dynamic resource allocation, and {} cannot be read"
+_NO_DEVICES = NodeDevices((), ())
 
 
 def with_devices(
-    node: Node,
-    pods: Sequence[Pod],
-    slices: Sequence[ResourceSlice] | None,
-    claims: Sequence[ResourceClaim] | None,
-    find_claim: FindClaim,
+    node: Node, slices: Sequence[ResourceSlice], claims: Sequence[ResourceClaim] | None
 ) -> Node:
-    """`slices` and `claims` are the node's own, or None where they cannot be read."""
-    claimants = [pod for pod in pods if pod.claims]
-    if slices is None:
-        return _incomplete(node, _UNREAD.format("ResourceSlices")) if claimants else node
-    if not (slices or claims or claimants):
-        return node
+    """Both are the node's own. `claims` is None where they cannot be read."""
     devices = NodeDevices(current_slices(slices), tuple(claims or ()))
     node = replace(node, devices=devices)
-    cards: list[DraCard] = []
     try:
         cards = find_cards(node.name, devices.slices)
-        if claims is None and cards:
-            raise ValueError("it publishes them through DRA, and ResourceClaims cannot be read")
-        if claims is None:
+        if not cards:
+            _check_claims(devices.claims, devices.slices)
             return node
-        sharers = _sharers(claimants, devices, find_claim)
-        node = _with_cards(node, devices, cards, sharers)
     except ValueError as error:
-        return _uncounted(node, cards, str(error)) if cards else _incomplete(node, str(error))
-    return node
+        return _incomplete(node, str(error))
+    plugin = _plugin_layout(node)
+    if plugin and not _offers_same_vendor(node, cards):
+        return _incomplete(node, "a DRA driver hands out other cards than its device plugin does")
+    try:
+        if claims is None:
+            raise ValueError("it publishes them through DRA, and ResourceClaims cannot be read")
+        _check_claims(devices.claims, devices.slices)
+        return _with_cards(node, devices, cards)
+    except ValueError as error:
+        if plugin and claims is None:  # As where slices cannot be read either.
+            return _incomplete(node, str(error))
+        allocation = GpuAllocation.BOTH if plugin else GpuAllocation.DRA
+        return _uncounted(node, replace(_described(node, cards), allocation=allocation), str(error))
+
+
+def with_claimants(
+    node: Node, pods: Sequence[Pod], find_claim: FindClaim | None, *, slices_known: bool
+) -> Node:
+    """Divides each claim among its pods. `find_claim` is None where claims cannot be read."""
+    if not (claimants := [pod for pod in pods if pod.claims]):
+        return node
+    if not slices_known:
+        return _incomplete(node, _UNREAD.format("ResourceSlices"))
+    layout, devices = node.gpu_layout, node.devices or _NO_DEVICES
+    if find_claim is None or node.gpu_problem:
+        return node
+    try:
+        sharers = _sharers(claimants, devices, find_claim)
+    except ValueError as error:
+        if layout and layout.dra:
+            return _uncounted(node, layout, str(error))
+        return _incomplete(node, str(error))
+    held = {key: ClaimedCards(c.cards, sharers[key]) for key, c in devices.cards_by_claim.items()}
+    return replace(node, devices=replace(devices, cards_by_claim=held))
 
 
 def without_claims(node: Node) -> Node:
@@ -71,20 +90,21 @@ def without_claims(node: Node) -> Node:
 
 def _sharers(pods: Sequence[Pod], devices: NodeDevices, find_claim: FindClaim) -> Counter[str]:
     """By claim, the pods that use it. Raises ValueError for one that may hold unseen cards."""
-    own = {claim.key: claim for claim in devices.claims}
+    own = {claim.key for claim in devices.claims}
     sharers: Counter[str] = Counter()
     for pod in pods:
-        for name in {each.claim_name for each in pod.claims}:
+        for name in dict.fromkeys(each.claim_name for each in pod.claims):
             key = f"{pod.namespace}/{name}"
-            if name is None or (claim := own.get(key) or find_claim(key)) is None:
-                raise ValueError(_UNREAD.format(f"a ResourceClaim of {pod.namespace}/{pod.name}"))
-            own[key] = claim
+            if name is None or key not in own:
+                if name is None or (claim := find_claim(key)) is None:
+                    subject = f"a ResourceClaim of {pod.namespace}/{pod.name}"
+                    raise ValueError(_UNREAD.format(subject))
+                _check_claims([claim], devices.slices)
             sharers[key] += 1
-    _check_claims(list(own.values()), devices.slices)
     return sharers
 
 
-def _check_claims(claims: Sequence[ResourceClaim], slices: Sequence[ResourceSlice]) -> None:
+def _check_claims(claims: Iterable[ResourceClaim], slices: Sequence[ResourceSlice]) -> None:
     listed = {(s.driver, s.pool, device.name) for s in slices for device in s.devices}
     for claim in claims:
         if claim.problem:
@@ -97,14 +117,9 @@ def _check_claims(claims: Sequence[ResourceClaim], slices: Sequence[ResourceSlic
                 )
 
 
-def _with_cards(
-    node: Node, devices: NodeDevices, cards: Sequence[DraCard], sharers: Counter[str]
-) -> Node:
-    if not cards:
-        return node
+def _with_cards(node: Node, devices: NodeDevices, cards: Sequence[DraCard]) -> Node:
     totals, shown = totals_of(cards, DeviceUse(devices.slices, devices.claims))
-    plugin = node.gpu_layout
-    if plugin and plugin.allocation:
+    if plugin := _plugin_layout(node):
         layout = replace(_offered_twice(node, plugin, cards), dra=totals)
     else:
         layout = replace(_described(node, cards), dra=totals, cards=shown, card_count=len(cards))
@@ -113,7 +128,7 @@ def _with_cards(
     for claim in devices.claims:
         held = [(forms[each.id], each) for each in claim.devices or () if each.id in forms]
         if size := sum(form.fraction * part_of(form.device, [each]) for form, each in held):
-            by_claim[claim.key] = ClaimedCards(size, sharers[claim.key])
+            by_claim[claim.key] = ClaimedCards(size, 0)
     return replace(node, gpu_layout=layout, devices=replace(devices, cards_by_claim=by_claim))
 
 
@@ -121,26 +136,39 @@ def _described(node: Node, cards: Sequence[DraCard]) -> GpuLayout:
     labelled = node.gpu_layout or GpuLayout()
     products = {card.product for card in cards}
     product = _only(products) or (labelled.product if products == {None} else None)
-    is_mig = any(f.device.attributes.get("type") == "mig" for card in cards for f in card.forms)
+    names = set(filter(None, {product, *products}))
+    is_known = all(DRIVERS[card.driver].has_known_models for card in cards)
+    has_mig = any(is_mig(form.device) for card in cards for form in card.forms)
     layout = GpuLayout(
         scheme=Dra.name,
-        sharing=GpuSharing.MIG if is_mig else GpuSharing.NONE,
-        model=_only({gpu_model(each) for each in filter(None, {product, *products})}),
+        sharing=GpuSharing.MIG if has_mig else GpuSharing.NONE,
+        model=_only(set(map(gpu_model, names)) if is_known else names),
         product=product,
         memory_per_card=_only({card.memory for card in cards} - {None}),
         whole_resource=cards[0].driver,
         # Under MIG the label may count slices.
-        labelled_count=None if is_mig else labelled.labelled_count,
+        labelled_count=None if has_mig else labelled.labelled_count,
         allocation=GpuAllocation.DRA,
     )
-    return with_nominal_memory(layout)
+    return with_nominal_memory(layout) if is_known else layout
+
+
+def _plugin_layout(node: Node) -> GpuLayout | None:
+    """The kubelet keeps the capacity of a plugin that was removed, with nothing allocatable."""
+    layout = node.gpu_layout
+    return layout if layout and layout.allocation and _offered_resources(node) else None
+
+
+def _offered_resources(node: Node) -> list[str]:
+    return [name for name, amount in node.allocatable.items() if amount and is_gpu_resource(name)]
+
+
+def _offers_same_vendor(node: Node, cards: Sequence[DraCard]) -> bool:
+    vendors = tuple({DRIVERS[card.driver].vendor for card in cards})
+    return any(name.startswith(vendors) for name in _offered_resources(node))
 
 
 def _offered_twice(node: Node, plugin: GpuLayout, cards: Sequence[DraCard]) -> GpuLayout:
-    vendors = tuple({DRIVERS[card.driver].vendor for card in cards})
-    offered = [name for name, n in node.total.items() if n and is_gpu_resource(name)]
-    if not any(name.startswith(vendors) for name in offered):
-        raise ValueError("a device plugin and a DRA driver hand out cards of different vendors")
     if plugin.card_count != len(cards):
         counted = "some" if plugin.card_count is None else f"{plugin.card_count:g}"
         raise ValueError(
@@ -157,11 +185,19 @@ def _offered_twice(node: Node, plugin: GpuLayout, cards: Sequence[DraCard]) -> G
     )
 
 
-def _uncounted(node: Node, cards: Sequence[DraCard], problem: str) -> Node:
-    has_plugin = node.gpu_layout is not None and node.gpu_layout.allocation is not None
-    allocation = GpuAllocation.BOTH if has_plugin else GpuAllocation.DRA
-    layout = replace(_described(node, cards), scheme="", whole_resource=None, problem=problem)
-    return replace(node, gpu_layout=replace(layout, allocation=allocation))
+def _uncounted(node: Node, known: GpuLayout, problem: str) -> Node:
+    """It still says what its cards are."""
+    layout = GpuLayout(
+        sharing=known.sharing,
+        model=known.model,
+        product=known.product,
+        memory_per_card=known.memory_per_card,
+        labelled_count=known.labelled_count,
+        allocation=known.allocation,
+        problem=problem,
+    )
+    devices = node.devices and replace(node.devices, cards_by_claim={})
+    return replace(node, gpu_layout=layout, devices=devices, gpu_problem=problem)
 
 
 def _incomplete(node: Node, problem: str) -> Node:
@@ -169,7 +205,8 @@ def _incomplete(node: Node, problem: str) -> Node:
     layout = node.gpu_layout or GpuLayout()
     if layout.card_count:
         return replace(node, gpu_problem=problem)
-    return replace(node, gpu_layout=replace(layout, card_count=None, problem=problem))
+    layout = replace(layout, card_count=None, problem=problem)
+    return replace(node, gpu_layout=layout, gpu_problem=problem)
 
 
 def _only(values: set[T]) -> T | None:

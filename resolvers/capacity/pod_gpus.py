@@ -6,15 +6,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from resolvers.capacity.gpu.dra_cards import DRIVERS, is_accelerator_driver
+from resolvers.capacity.gpu.dra_drivers import DRIVERS, is_accelerator_driver
 from resolvers.capacity.gpu.schemes import cards_requested
 from resolvers.model.devices import DeviceClass, DeviceRequest, PodClaim, ResourceClaim
+from resolvers.model.gpu import WHOLE_CARD_RESOURCES, is_gpu_resource
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 
 # The forms in which drivers' own classes say what they select.
 _DRIVER = re.compile(r"""device\.driver\s*==\s*['"]([^'"]+)['"]""")
 _TYPE = re.compile(r"""\]\.type\s*==\s*['"]([^'"]+)['"]""")
+# Every class serves the extended resource of this prefix and its own name.
+_CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
 _NO_AMOUNTS: dict[str, int] = {}
 
 
@@ -35,25 +38,48 @@ class PodGpus(NamedTuple):
     classes: Mapping[str, DeviceClass] | None
 
     def cards(self, pod: Pod) -> float | None:
-        """Pods that share a claim take equal parts of it. Parts that cannot be told are skipped."""
+        """Pods that share a claim take equal parts of it. None if that cannot be told."""
         node = self.nodes.get(pod.node_name or "")
         layout = node.gpu_layout if node else None
-        if not pod.claims:
+        if pod.node_name and not pod.claims:
             return cards_requested(pod.amounts, layout, pod.shares)
-        own = without_claimed_requests(pod) if layout and layout.dra else pod
-        claims = {
-            each.claim_name: each for each in pod.claims if own is not pod or not each.resources
-        }
-        parts = [self._size(pod, each, node).cards for each in claims.values()]
-        parts.append(cards_requested(own.amounts, layout, pod.shares))
-        return sum(filter(None, parts)) or (None if None in parts else 0.0)
+        amounts, sizes = self._parts(pod, node)
+        if (plain := cards_requested(amounts, layout, pod.shares)) is None:
+            return None
+        if plain:  # A claim that cannot be read does not hide what a device plugin gives.
+            sizes = [each for each in sizes if each != _UNKNOWN]
+        claimed = _sum(sizes).cards
+        return None if claimed is None else plain + claimed
 
     def requests_gpu(self, pod: Pod) -> bool | None:
-        if pod.requests_gpu or not pod.claims:
+        if pod.node_name and not pod.claims:
             return pod.requests_gpu
-        node = self.nodes.get(pod.node_name or "")
-        answers = [self._size(pod, each, node).is_gpu for each in pod.claims]
-        return any(answers) or (None if None in answers else False)
+        amounts, sizes = self._parts(pod, self.nodes.get(pod.node_name or ""))
+        is_plain = pod.requests_gpu and (pod.node_name or any(map(is_gpu_resource, amounts)))
+        return bool(is_plain) or _sum(sizes).is_gpu
+
+    def _parts(self, pod: Pod, node: Node | None) -> tuple[Mapping[str, int], list[_Size]]:
+        """Its plain requests that DRA does not serve, and the size of all that it does."""
+        claims = {e.claim_name: e for e in pod.claims if pod.node_name or not e.resources}
+        sizes = [self._size(pod, each, node) for each in claims.values()]
+        if pod.node_name:
+            return without_claimed_requests(pod).amounts, sizes
+        # The scheduler has yet to make a claim of the requests that a class serves.
+        served = {name: each for name in pod.amounts if (each := self._class_serving(name))}
+        sizes += [
+            self._asked_exactly(DeviceRequest(each, count=pod.amounts[name]))
+            for name, each in served.items()
+            if pod.amounts[name]
+        ]
+        return {name: n for name, n in pod.amounts.items() if name not in served}, sizes
+
+    def _class_serving(self, resource: str) -> str | None:
+        if "/" not in resource or resource in WHOLE_CARD_RESOURCES:
+            return None
+        if resource.startswith(_CLASS_RESOURCE):
+            return resource.removeprefix(_CLASS_RESOURCE)
+        classes = (self.classes or {}).values()
+        return next((each.name for each in classes if each.extended_resource == resource), None)
 
     def _size(self, pod: Pod, used: PodClaim, node: Node | None) -> _Size:
         key = f"{pod.namespace}/{used.claim_name}"
@@ -106,7 +132,7 @@ def without_claimed_requests(pod: Pod) -> Pod:
 def _sum(sizes: list[_Size]) -> _Size:
     cards, kinds = [each.cards for each in sizes], [each.is_gpu for each in sizes]
     return _Size(
-        None if None in cards else sum(filter(None, cards)),
+        None if None in cards else sum(filter(None, cards), 0.0),
         any(kinds) or (None if None in kinds else False),
     )
 

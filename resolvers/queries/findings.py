@@ -7,7 +7,15 @@ from typing import Any, TypeVar
 from resolvers.core.errors import UpstreamUnavailable
 from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.source import SourceKind
-from resolvers.queries import malformed, managed_clusters, node_groups, nodes, pools, reservations
+from resolvers.queries import (
+    devices,
+    malformed,
+    managed_clusters,
+    node_groups,
+    nodes,
+    pools,
+    reservations,
+)
 from resolvers.queries.paging import Page, Window
 from resolvers.runtime.context import Context
 from resolvers.runtime.joins import clusters_in, together
@@ -16,6 +24,7 @@ T = TypeVar("T")
 
 _SEARCHES = [
     nodes.FINDINGS,
+    devices.FINDINGS,
     pools.FINDINGS,
     node_groups.FINDINGS,
     reservations.FINDINGS,

@@ -1,35 +1,26 @@
 """Finds the physical cards among a node's DRA devices. One card can be listed in many forms."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from resolvers.capacity.gpu.dra_drivers import (
+    DRIVERS,
+    address_of,
+    functions_on_card,
+    holds_all_partitions,
+    is_accelerator_driver,
+    is_healthy,
+    is_mig,
+    is_partition,
+    is_passthrough,
+    is_virtual_function,
+    mig_fraction,
+    physical_address,
+    product_of,
+)
 from resolvers.model.devices import Device, DeviceId, ResourceSlice
-from resolvers.model.gpu import is_gpu_resource
-from resolvers.model.gpu_models import gpu_model
-from resolvers.model.metadata import blocking_taints
 from resolvers.model.quantity import ONE
-
-
-class Driver(NamedTuple):
-    # The vendor's prefix in device plugins' resources.
-    vendor: str
-    # Values of the attribute `type`.
-    whole_types: tuple[str, ...]
-    partition_types: tuple[str, ...]
-    product_attribute: str
-
-
-DRIVERS = {
-    "gpu.nvidia.com": Driver("nvidia.com/", ("gpu", "vfio"), ("mig",), "productName"),
-    "gpu.amd.com": Driver("amd.com/", ("amdgpu", "vfio"), ("amdgpu-partition",), "productName"),
-    "gpu.intel.com": Driver("gpu.intel.com/", ("gpu",), ("vf",), "model"),
-}
-_OTHER_ACCELERATORS = re.compile(r"\b(gaudi|habana|[nt]pu|neuron|ascend|mlu|accelerators?)\b")
-_ADDRESSES = ("parentPciAddr", "resource.kubernetes.io/pciBusID", "pciAddr", "pciAddress")
-_MIG_SLICES = re.compile(r"(?:([1-9])c\.)?([1-9])g\.")
-_FOUR_SLICE_MODELS = ("A30", "RTX PRO 6000")
 
 
 class Form(NamedTuple):
@@ -50,8 +41,11 @@ class DraCard(NamedTuple):
     forms: tuple[Form, ...]
 
 
-def is_accelerator_driver(driver: str) -> bool:
-    return is_gpu_resource(driver) or _OTHER_ACCELERATORS.search(driver) is not None
+class _Listed(NamedTuple):
+    id: DeviceId
+    device: Device
+    address: str | None
+    is_partition: bool
 
 
 def current_slices(slices: Sequence[ResourceSlice]) -> tuple[ResourceSlice, ...]:
@@ -72,85 +66,106 @@ def find_cards(node_name: str, slices: Iterable[ResourceSlice]) -> list[DraCard]
         for device in each.devices
         if device.node_name == node_name
     }
-    address_of = {d.uuid: _address(d) for d in devices.values() if d.uuid and _address(d)}
-    by_card: dict[tuple[str, str], dict[DeviceId, Device]] = defaultdict(dict)
-    for device_id in sorted(devices):
-        device = devices[device_id]
-        by_card[device_id[0], _card_key(device_id, device, address_of)][device_id] = device
-    return [_card(*key, by_card[key]) for key in sorted(by_card)]
+    listed = [
+        _Listed(key, device, address_of(device), is_partition(key[0], device))
+        for key, device in sorted(devices.items())
+    ]
+    virtual = _cards_of_virtual_functions(listed)
+    addresses = {each.device.uuid: each.address for each in listed if each.device.uuid}
+    by_card: dict[tuple[str, str], list[_Listed]] = defaultdict(list)
+    for each in listed:
+        by_card[each.id[0], virtual.get(each.address) or _card_key(each, addresses)].append(each)
+    return [_card(*key, by_card[key], virtual) for key in sorted(by_card)]
 
 
 def _check_pools(slices: Sequence[ResourceSlice]) -> None:
+    """Schedulers differ in what they allocate from a pool that is incomplete or invalid."""
+    pools: dict[tuple[str, str], list[ResourceSlice]] = defaultdict(list)
     for each in slices:
         if each.problem:
             raise ValueError(f"its ResourceSlice {each.name} cannot be read ({each.problem})")
         if each.devices and each.driver not in DRIVERS:
             raise ValueError(f"the DRA driver {each.driver} is not known")
-    listed = Counter((each.driver, each.pool) for each in slices)
+        pools[each.driver, each.pool].append(each)
+    for pool in pools.values():
+        _check_pool(pool)
+
+
+def _check_pool(slices: Sequence[ResourceSlice]) -> None:
     for each in slices:
-        if (count := listed[each.driver, each.pool]) < each.slice_count:
+        if len(slices) != each.slice_count:
             raise ValueError(
-                f"only {count} of {each.pool}'s {each.slice_count} ResourceSlices exist"
+                f"the pool {each.pool} should have {each.slice_count} ResourceSlices,"
+                f" and has {len(slices)}"
             )
-    names = Counter((s.driver, s.pool, device.name) for s in slices for device in s.devices)
-    if twice := sorted(name for (_, _, name), count in names.items() if count > 1):
-        raise ValueError(f"its ResourceSlices list the device {twice[0]} twice")
+    devices = [device for each in slices for device in each.devices]
+    _check_unique("device", [device.name for device in devices])
+    _check_unique("counter set", [name for each in slices for name in each.counter_sets])
+    sets = {name: counters for each in slices for name, counters in each.counter_sets.items()}
+    for device in devices:
+        for name, counter, _ in device.counters:
+            if counter not in sets.get(name, ()):
+                raise ValueError(f"its ResourceSlices lack the counter {counter} of {name}")
 
 
-def _is_whole(driver: str, device: Device) -> bool:
-    kind = device.attributes.get("type")
-    if kind is None or kind in DRIVERS[driver].whole_types:
-        return True
-    if kind in DRIVERS[driver].partition_types:
-        return False
-    raise ValueError(f"{driver} publishes devices of the unknown type {str(kind)[:40]!r}")
+def _check_unique(what: str, names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        twice = min(name for name, count in Counter(names).items() if count > 1)
+        raise ValueError(f"its ResourceSlices list the {what} {twice} twice")
 
 
-def _address(device: Device) -> str | None:
-    found = next(filter(None, map(device.attributes.get, _ADDRESSES)), None)
-    return str(found).lower() if found else None
+def _cards_of_virtual_functions(listed: Sequence[_Listed]) -> dict[str | None, str]:
+    """From a function's address to its card's, which precedes it on the same bus."""
+    functions = [each for each in listed if is_virtual_function(each.device)]
+    physical = {each.address for each in listed} - {each.address for each in functions}
+    cards: dict[str | None, str] = {}
+    for each in functions:
+        if each.address is None:
+            raise ValueError(f"the partition {each.device.name} does not say which card it is of")
+        bus = each.address.rpartition(":")[0]
+        before = [a for a in physical if a and a.startswith(f"{bus}:") and a < each.address]
+        cards[each.address] = physical_address(each.device) or max(before, default=f"{bus}:00.0")
+    return cards
 
 
-def _card_key(device_id: DeviceId, device: Device, address_of: dict[str, str | None]) -> str:
+def _card_key(listed: _Listed, addresses: dict[str, str | None]) -> str:
     """The address comes first: a vfio twin has its card's, but an invented uuid."""
-    address = _address(device)
-    if _is_whole(device_id[0], device):
-        return address or device.uuid or "/".join(device_id)
-    # A virtual function's address differs from its card's in the last digit.
-    own = address and re.sub(r"\.\d$", ".0", address)
-    if key := address_of.get(device.parent_uuid or "") or own or device.parent_uuid:
+    device = listed.device
+    if not listed.is_partition:
+        return listed.address or device.uuid or "/".join(listed.id)
+    if key := addresses.get(device.parent_uuid or "") or listed.address or device.parent_uuid:
         return key
     raise ValueError(f"the partition {device.name} does not say which card it is of")
 
 
-def _card(driver: str, key: str, devices: dict[DeviceId, Device]) -> DraCard:
-    whole = [each for each in devices.values() if _is_whole(driver, each)]
-    named = (each.attributes.get(DRIVERS[driver].product_attribute) for each in devices.values())
-    product = str(found) if (found := next(filter(None, named), None)) else None
-    # AMD's partitions and Intel's virtual functions divide a card evenly, in each layout.
-    parts = [each for each in devices.values() if each not in whole]
-    alike = Counter(each.attributes.get("partitionProfile") for each in parts)
+def _card(driver: str, key: str, listed: list[_Listed], virtual: dict[str | None, str]) -> DraCard:
+    # A passthrough twin says little of its card, and does not learn that the card has failed.
+    described = [each.device for each in listed if not is_passthrough(each.device)]
+    has_failed = bool(described) and not any(map(is_healthy, described))
+    uuid = next(filter(None, (each.parent_uuid or each.uuid for each in described)), key)
+    named = (product_of(driver, each) for each in described or [each.device for each in listed])
+    product = next(filter(None, named), None)
+    functions = {each.address for each in listed if each.address in virtual}
     forms = []
-    for device_id, device in devices.items():
-        fraction = 1.0 if device in whole else _mig_fraction(device, product)
-        fraction = fraction or 1 / alike[device.attributes.get("partitionProfile")]
-        forms.append(Form(device_id, device, fraction, device in whole, _is_healthy(device)))
-    memory = max((each.capacity.get("memory", 0) for each in whole), default=0) // ONE
-    uuids = (
-        d.parent_uuid or d.uuid for d in devices.values() if d.attributes.get("type") != "vfio"
-    )
-    return DraCard(driver, next(filter(None, uuids), key), product, memory or None, tuple(forms))
+    for each in listed:
+        fraction = _part_of_function(each, listed, product) if each.is_partition else 1.0
+        if each.address in functions:
+            fraction /= functions_on_card(each.device) or len(functions)
+        is_whole = fraction == 1 and not each.is_partition
+        healthy = not has_failed and is_healthy(each.device)
+        forms.append(Form(each.id, each.device, fraction, is_whole, healthy))
+    sizes = (form.device.capacity.get("memory", 0) for form in forms if form.is_whole)
+    return DraCard(driver, uuid, product, max(sizes, default=0) // ONE or None, tuple(forms))
 
 
-def _mig_fraction(device: Device, product: str | None) -> float | None:
-    if device.attributes.get("type") != "mig":
-        return None
-    if (profile := _MIG_SLICES.match(str(device.attributes.get("profile")))) is None:
-        raise ValueError(f"the MIG device {device.name} names no profile")
-    card_slices = 4 if gpu_model(product or "") in _FOUR_SLICE_MODELS else 7
-    return min(1.0, int(profile[1] or profile[2]) / card_slices)
+def _part_of_function(partition: _Listed, listed: Sequence[_Listed], product: str | None) -> float:
+    if is_mig(partition.device):
+        return mig_fraction(partition.device, product)
+    if holds_all_partitions(partition.device):
+        return 1.0
+    # AMD's partitions divide a card evenly.
+    return 1 / sum(each.is_partition and _layout(each) == _layout(partition) for each in listed)
 
 
-def _is_healthy(device: Device) -> bool:
-    is_failed = device.attributes.get("health") == "Unhealthy"
-    return not is_failed and not blocking_taints(device.taints, ())
+def _layout(partition: _Listed) -> object:
+    return partition.address, partition.device.attributes.get("partitionProfile")

@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from resolvers.capacity.gpu.dra_cards import DraCard, Form
+from resolvers.capacity.gpu.dra_packing import most_that_fits
 from resolvers.model.devices import AllocatedDevice, Device, DeviceId, ResourceClaim, ResourceSlice
-from resolvers.model.gpu import DraTotals, GpuCard
+from resolvers.model.gpu import LARGEST_INT, DraTotals, GpuCard
+from resolvers.model.quantity import ONE
 
 # Driver, pool, counter set and counter.
 CounterId = tuple[str, str, str, str]
@@ -59,6 +61,7 @@ def part_of(device: Device, allocations: Sequence[AllocatedDevice]) -> float:
 
 
 def totals_of(cards: Sequence[DraCard], use: DeviceUse) -> tuple[DraTotals, tuple[GpuCard, ...]]:
+    """Raises ValueError."""
     advertised = offered = all_used = free = 0.0
     idle, shown = 0, []
     for card in cards:
@@ -69,22 +72,46 @@ def totals_of(cards: Sequence[DraCard], use: DeviceUse) -> tuple[DraTotals, tupl
         advertised += _at_most_one(card.forms)
         offered += _at_most_one(healthy)
         all_used += used
-        free += min(1 - used, sum(form.fraction * part for form, part in left))
+        free += _free(left, use, 1 - used)
         idle += not taken and any(form.is_whole and part for form, part in left)
         shown.append(_shown(card, used, sum(len(use.allocations[f.id]) for f in taken)))
     return DraTotals(advertised, offered, all_used, free, idle), tuple(shown)
+
+
+def _free(left: Sequence[tuple[Form, float]], use: DeviceUse, unused: float) -> float:
+    """Partitions that each fit may exclude one another."""
+    apart, overlapping = 0.0, []
+    for form, part in left:
+        if not form.device.counters or form.id in use.allocations:
+            apart += form.fraction * part
+        elif part and form.is_whole:
+            return unused
+        elif part:
+            driver, pool, _ = form.id
+            drawn = {(driver, pool, s, c): amount for s, c, amount in form.device.counters}
+            overlapping.append((form.fraction, drawn))
+    if overlapping and apart < unused:
+        return apart + most_that_fits(overlapping, use.counters, unused - apart)
+    return min(unused, apart)
 
 
 def _at_most_one(forms: Iterable[Form]) -> float:
     return min(1.0, sum(form.fraction for form in forms))
 
 
+def _most_claims(form: Form) -> int:
+    """That its card holds. NVIDIA's driver counts shares in a capacity, and AMD's partitions."""
+    capacity = form.device.capacity
+    shares = (capacity.get("shares") or capacity.get("partitions") or ONE) // ONE
+    return min(LARGEST_INT, round(shares / form.fraction))
+
+
 def _shown(card: DraCard, used: float, claims: int) -> GpuCard:
-    memory, smallest = card.memory or 0, min(form.fraction for form in card.forms)
+    memory = card.memory or 0
     return GpuCard(
         uuid=card.uuid,
         healthy=any(form.healthy for form in card.forms),
-        shares_total=max(claims, round(1 / smallest)),
+        shares_total=max(claims, *map(_most_claims, card.forms)),
         memory_total=memory,
         core_percent_total=100,
         shares_used=claims,

@@ -65,6 +65,8 @@ class Kind(View[Record]):
     indexes: Sequence[Index[Any]] = ()
     # The names of the nodes to compute again when such a record changes.
     nodes_of: Callable[[Record], Iterable[str]] | None = None
+    # For a kind that keeps a record of an object that it cannot read whole: why it cannot.
+    problem_of: Callable[[Record], str | None] | None = None
     # Sent with every list and watch.
     params: Mapping[str, str] = field(default_factory=dict)
     # There can be hundreds of thousands, so they are kept in no order, and keyed by `id`.

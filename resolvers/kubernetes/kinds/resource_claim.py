@@ -8,7 +8,7 @@ import msgspec
 
 from resolvers.kubernetes.kinds.device_class import WireSelector, read_selectors
 from resolvers.kubernetes.kinds.kind import Kind, Version
-from resolvers.kubernetes.kinds.resource_slice import DRA_GROUP, DRA_VERSIONS, NOTHING
+from resolvers.kubernetes.kinds.resource_slice import DRA_GROUP, DRA_VERSIONS, NOTHING, read_size
 from resolvers.kubernetes.kinds.wire import (
     Metadata,
     Quantities,
@@ -24,7 +24,6 @@ from resolvers.model.devices import (
     DeviceRequest,
     ResourceClaim,
 )
-from resolvers.model.quantity import parse_quantity
 from resolvers.model.source import SourceKind
 
 
@@ -158,7 +157,7 @@ def _devices(data: msgspec.Raw) -> tuple[AllocatedDevice, ...]:
 def _allocated(result: _Result) -> AllocatedDevice:
     own = f"{result.driver}/"
     consumed = {
-        name.removeprefix(own): parse_quantity(amount)
+        name.removeprefix(own): read_size(amount)
         for name, amount in (result.consumed_capacity or {}).items()
     }
     device_id = intern(result.driver), intern(result.pool), intern(result.device)
@@ -189,4 +188,5 @@ RESOURCE_CLAIMS = Kind(
     optional=True,
     adds="the GPUs that pods hold through DRA",
     nodes_of=_nodes_of,
+    problem_of=lambda each: each.problem,
 )

@@ -2,10 +2,12 @@
 
 from functools import lru_cache
 from sys import intern
+from typing import Annotated
 
 import msgspec
 
-from resolvers.kubernetes.kinds.kind import Kind, Version
+from resolvers.capacity.gpu.dra_drivers import is_accelerator_driver
+from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.wire import Metadata, Wire, WireTaint, read_taints
 from resolvers.model.devices import Attribute, Device, ResourceSlice, SemanticVersion
 from resolvers.model.quantity import parse_quantity
@@ -51,7 +53,7 @@ class _CounterSet(Wire):
 
 class _Pool(Wire):
     name: str
-    generation: int = 0
+    generation: Annotated[int, msgspec.Meta(ge=0)] = 0
     resource_slice_count: int = 1
 
 
@@ -71,6 +73,13 @@ class _Slice(Wire):
 _decode_pool = msgspec.json.Decoder(_Pool).decode
 _decode_devices = msgspec.json.Decoder(list[_Device] | None).decode
 _decode_counters = msgspec.json.Decoder(list[_CounterSet] | None).decode
+
+
+def read_size(quantity: str | int | float) -> int:
+    """In billionths. Raises ValueError."""
+    if (size := parse_quantity(quantity)) < 0:
+        raise ValueError(f"the amount {quantity} is negative")
+    return size
 
 
 def _read(_cluster_id: str, name: str, wire: _Slice) -> ResourceSlice:
@@ -94,7 +103,7 @@ def _device(wire: _Device, driver: str, node_name: str | None) -> Device:
     attributes = wire.attributes or {}
     uuid, parent = attributes.pop("uuid", None), attributes.pop("parentUUID", None)
     counters = (
-        (intern(each.counter_set), intern(counter), parse_quantity(amount.value))
+        (intern(each.counter_set), intern(counter), read_size(amount.value))
         for each in wire.consumes_counters or ()
         for counter, amount in each.counters.items()
     )
@@ -124,13 +133,23 @@ def _attributes(given: tuple[tuple[str, _Attribute], ...], driver: str) -> dict[
 
 @lru_cache(maxsize=1024)
 def _amounts(given: tuple[tuple[str, _Amount], ...], driver: str) -> dict[str, int]:
-    return {name.removeprefix(f"{driver}/"): parse_quantity(each.value) for name, each in given}
+    return {name.removeprefix(f"{driver}/"): read_size(each.value) for name, each in given}
 
 
 @lru_cache(maxsize=4096)
 def _shared(counters: tuple[tuple[str, str, int], ...]) -> tuple[tuple[str, str, int], ...]:
     return counters
 
+
+def _unattached_pool(published: ResourceSlice) -> str | None:
+    if published.node_name or all(device.node_name for device in published.devices):
+        return None
+    driver = published.driver
+    return f"{driver}/{published.pool}" if is_accelerator_driver(driver) else None
+
+
+# By driver/pool, a slice of accelerators that several nodes can reach, and so none counts.
+UNATTACHED_GPU_SLICES: Index[ResourceSlice] = Index(_unattached_pool, lambda some: next(iter(some)))
 
 RESOURCE_SLICES = Kind(
     name="ResourceSlice",
@@ -142,5 +161,7 @@ RESOURCE_SLICES = Kind(
     source=SourceKind.DRA,
     optional=True,
     adds="the GPUs that DRA drivers publish",
+    indexes=[UNATTACHED_GPU_SLICES],
     nodes_of=lambda each: each.node_names,
+    problem_of=lambda each: each.problem,
 )

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from resolvers.capacity.accounting import compute_capacity
-from resolvers.capacity.devices import with_devices
+from resolvers.capacity.devices import with_claimants, with_devices
 from resolvers.kubernetes.kinds.kind import Kind, Record
 from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
@@ -17,6 +17,7 @@ from resolvers.kubernetes.mirror.mappings import Ordered
 from resolvers.kubernetes.mirror.snapshot import NodeIdentities
 from resolvers.kubernetes.mirror.store import Store
 from resolvers.model.node import Node
+from resolvers.model.pod import Pod
 
 log = logging.getLogger("fleetgraph.kubernetes")
 
@@ -32,6 +33,8 @@ class Inventory:
         self.failed_nodes: dict[str, str] = {}
         self._identities: NodeIdentities | None = None
         self._known: set[Kind[Any]] = set()
+        # By name, the last arguments and result of `with_devices`: pods change far more often.
+        self._with_devices: dict[str, tuple[object, Node]] = {}
 
     def update_nodes(self, limit: int, known: Iterable[Kind[Any]]) -> bool:
         """Computes up to `limit` of them, from the kinds that have data. True when none is left."""
@@ -56,17 +59,28 @@ class Inventory:
     def _compute(self, name: str) -> Node | None:
         failed_before = self.failed_nodes.pop(name, None)
         if (node := self.stores[NODES].get(name)) is None:
+            self._with_devices.pop(name, None)
             return None
         try:
-            pods, find_claim = self._on(name, PODS), self.stores[RESOURCE_CLAIMS].get_for
-            slices, claims = self._on(name, RESOURCE_SLICES), self._on(name, RESOURCE_CLAIMS)
-            node = with_devices(node, pods or (), slices, claims, partial(find_claim, name))
+            pods = self._on(name, PODS)
+            node = self._with_dra(node, pods or ())
             return compute_capacity(node, pods, self._on(name, RESERVATIONS))
         except Exception:  # A bug of ours costs one node, and not the cluster.
             if not failed_before:
                 log.exception("left out node %r of %s", name, node.cluster_id)
             self.failed_nodes[name] = "an internal error; see the gateway's log"
             return None
+
+    def _with_dra(self, node: Node, pods: tuple[Pod, ...]) -> Node:
+        name = node.name
+        slices, claims = self._on(name, RESOURCE_SLICES), self._on(name, RESOURCE_CLAIMS)
+        last = self._with_devices.pop(name, None)
+        if slices is not None and (slices or claims):
+            given = node, slices, claims
+            node = last[1] if last and last[0] == given else with_devices(node, slices, claims)
+            self._with_devices[name] = given, node
+        find = None if claims is None else partial(self.stores[RESOURCE_CLAIMS].get_for, name)
+        return with_claimants(node, pods, find, slices_known=slices is not None)
 
     def _on(self, name: str, kind: Kind[Record]) -> tuple[Record, ...] | None:
         return self.stores[kind].on_node(name) if kind in self._known else None

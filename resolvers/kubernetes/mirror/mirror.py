@@ -161,7 +161,7 @@ class Mirror:
 
     def _malformed(self) -> dict[SourceKind, list[str]]:
         found = defaultdict(list)
-        problems = [(table.kind, table.malformed) for table in self.tables]
+        problems = [(table.kind, table.store.problems | table.malformed) for table in self.tables]
         for kind, by_key in (*problems, (NODES, self._inventory.failed_nodes)):
             for key, problem in by_key.items():
                 found[kind.source].append(f"{kind.name} {key}: {problem}")

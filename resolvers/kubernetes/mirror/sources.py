@@ -36,7 +36,7 @@ def is_served(table: Table[Any], source: Source) -> bool:
 
 def is_withheld(table: Table[Any]) -> bool:
     """Forbidden, or in a version that cannot be read, where its kind allows for that."""
-    return table.kind.may_do_without(table.error) and not table.has_data
+    return table.refused and not table.has_data
 
 
 def _is_worth_listing(table: Table[Any], kubernetes: Source) -> bool:

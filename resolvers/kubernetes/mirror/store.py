@@ -18,6 +18,8 @@ class Store(Generic[Record]):
         self._indexes = [_IndexStore(index) for index in kind.indexes]
         # By key, the nodes that looked a record up although it does not name them.
         self._dependants: dict[str, set[str]] = {}
+        # By key, why a record could not be read whole.
+        self.problems: dict[str, str] = {}
         self.get = self._records.get
 
     def __iter__(self) -> Iterator[str]:
@@ -29,6 +31,10 @@ class Store(Generic[Record]):
             return
         self._records.put(key, record)
         self._changed_nodes.update(self._dependants.pop(key, ()))
+        if problem_of := self._kind.problem_of:
+            self.problems.pop(key, None)
+            if record is not None and (problem := problem_of(record)):
+                self.problems[key] = problem
         if nodes_of := self._kind.nodes_of:
             for name in () if old is None else nodes_of(old):
                 self._by_node.remove(name, key)

@@ -74,6 +74,8 @@ class Table(Generic[Record]):
         self.error: UpstreamError | None = None
         # Its CRD is not installed, so it is known to be empty.
         self.absent = False
+        # The last answer about it was a refusal that its kind allows for. An outage is no answer.
+        self.refused = False
         # Saved files hold none of it, and that says nothing.
         self._not_saved = False
         self.malformed: dict[str, str] = {}
@@ -111,7 +113,7 @@ class Table(Generic[Record]):
     def confirm(self, at: float | None = None) -> None:
         if self.error:
             log.info("%s of %s are current again", self.kind.plural, self.cluster_id)
-        self.observed_at, self.error = at or self.clock.time(), None
+        self.observed_at, self.error, self.refused = at or self.clock.time(), None, False
         self._on_change()
 
     async def restore(
@@ -157,6 +159,7 @@ class Table(Generic[Record]):
             level = logging.INFO if self.kind.may_do_without(error) else logging.WARNING
             log.log(level, "%s of %s: %s", self.kind.plural, self.cluster_id, error)
         self.error = error
+        self.refused |= self.kind.may_do_without(error)
         self._on_change()
 
     def decode(self, data: bytes | msgspec.Raw, read_at: float = 0) -> Decoded[Record]:

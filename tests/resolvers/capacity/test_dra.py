@@ -17,52 +17,9 @@ from gateway.demo.devices import (
     using,
 )
 from gateway.demo.objects import node, pod
+from tests.support.dra import AMD, EIGHT, INTEL, answer, gpus
 from tests.support.saved_fleet import MIB, saved_fleet
 from tests.support.shared_data import shared_data
-
-QUERY = """{
-  clusterNodes { items { name gpu { model memoryPerCard allocation sharing } capacity {
-    total { gpu } requested { gpu } free { gpu } overcommitted { gpu } freeWholeGpus } } }
-  capacity { overall { total { gpu } uncountedGpuNodes } }
-  pods { items { name requests { gpu } } }
-  gpuPods: pods(filter: {requestsGpu: true}) { items { name } }
-  usage { groups { namespace podCount requested { gpu } } }
-  findings { items { kind gpus message } }
-}"""
-EIGHT = resource_slice("n", [nvidia_card("n", index) for index in range(8)])
-AMD, INTEL = "gpu.amd.com", "gpu.intel.com"
-
-
-class Answer:
-    def __init__(self, data):
-        self.nodes = {each["name"]: each for each in data["clusterNodes"]["items"]}
-        self.gpu = self.nodes["n"]["gpu"] if "n" in self.nodes else None
-        self.overall = data["capacity"]["overall"]
-        self.pods = {each["name"]: each["requests"]["gpu"] for each in data["pods"]["items"]}
-        self.gpu_pods = [each["name"] for each in data["gpuPods"]["items"]]
-        groups = data["usage"]["groups"]
-        self.usage = {g["namespace"]: (g["podCount"], g["requested"]["gpu"]) for g in groups}
-        self.findings = [(each["kind"], each["message"]) for each in data["findings"]["items"]]
-
-    def cards(self, name="n"):
-        """Total, requested, free, and free whole."""
-        capacity = self.nodes[name]["capacity"]
-        parts = (capacity[part]["gpu"] for part in ("total", "requested", "free"))
-        return *(each and round(each, 4) for each in parts), capacity["freeWholeGpus"]
-
-    def is_flagged(self, reason):
-        [(kind, message)] = self.findings
-        assert reason in message
-        return kind == "GPUS_NOT_COUNTED" and self.overall["uncountedGpuNodes"] == 1
-
-
-async def answer(*objects, machine=None):
-    async with saved_fleet(machine or node("n"), *objects) as gateway:
-        return Answer(await gateway.data(QUERY))
-
-
-def gpus(*indexes):
-    return [f"gpu-{index}" for index in indexes]
 
 
 async def test_a_claim_counts_like_any_other_request():
@@ -225,7 +182,19 @@ BROKEN_CLAIM = allocated_claim("c", "n", gpus(0), consumedCapacity={"memory": "l
 UNCOUNTED = {
     "gaudi.intel.com is not known": [resource_slice("n", [device("d", {})], "gaudi.intel.com")],
     "unknown type 'vgpu'": [resource_slice("n", [device("d", {"type": "vgpu"})])],
-    "only 1 of n's 2": [resource_slice("n", [nvidia_card("n", 0)], pool=pool_of(2))],
+    "should have 2 ResourceSlices, and has 1": [
+        resource_slice("n", [nvidia_card("n", 0)], pool=pool_of(2))
+    ],
+    "should have 1 ResourceSlices, and has 2": [
+        resource_slice("n", [nvidia_card("n", n)], part=n) for n in (0, 1)
+    ],
+    "lack the counter slot0 of card": [resource_slice("n", DYNAMIC)],
+    "-1Gi is negative": [resource_slice("n", [nvidia_card("n", 0, memory="-1Gi")])],
+    "Expected `int` >= 0": [resource_slice("n", [], pool=pool_of(1) | {"generation": -1})],
+    "-8Gi is negative": [
+        EIGHT,
+        allocated_claim("c", "n", gpus(0), consumedCapacity={"memory": "-8Gi"}),
+    ],
     "gpu-0 twice": [
         resource_slice("n", [nvidia_card("n", 0)], part=n, pool=pool_of(2)) for n in (0, 1)
     ],
@@ -261,6 +230,69 @@ async def test_cards_that_a_device_plugin_offers_too_count_once_and_are_reported
     unequal = await answer(EIGHT, machine=node("n", gpus=4))
     assert unequal.cards() == (None,) * 4
     assert {kind for kind, _ in unequal.findings} == {"GPUS_NOT_COUNTED", "GPUS_OFFERED_TWICE"}
+
+
+async def test_a_plugin_that_offers_nothing_any_more_leaves_the_cards_to_dra():
+    machine = node("n", gpus=8, allocatable={"nvidia.com/gpu": 0})
+    found = await answer(EIGHT, allocated_claim("c", "n", gpus(0, 1)), machine=machine)
+    assert (found.cards(), found.gpu["allocation"], found.findings) == ((8, 2, 6, 6), "DRA", [])
+
+
+async def test_another_vendors_dra_cards_leave_a_plugins_counted_as_a_lower_bound():
+    found = await answer(resource_slice("n", ARC, INTEL), machine=node("n", gpus=8))
+    assert (found.cards(), found.gpu["allocation"]) == ((8, 0, 8, 8), "DEVICE_PLUGIN")
+    assert found.is_flagged("other cards than its device plugin")
+
+
+async def test_a_pending_pods_extended_resource_is_sized_by_the_class_that_serves_it():
+    own = "deviceclass.resource.kubernetes.io/"
+    asked = {"named": "acme.io/big", "implicit": f"{own}{NVIDIA}", "mig": f"{own}mig"}
+    asked |= {"nic": f"{own}gpu-fabric", "unserved": "acme.io/dongle"}
+    found = await answer(
+        device_class(extendedResourceName="acme.io/big"),
+        device_class("mig", kind="mig"),
+        device_class("gpu-fabric", "dra.net", None),
+        *(pod(name, requests={resource: 2}) for name, resource in asked.items()),
+    )
+    assert found.pods == {"named": 2, "implicit": 2, "mig": None, "nic": 0, "unserved": 0}
+    assert found.gpu_pods == ["implicit", "mig", "named"]
+
+
+async def test_a_pod_with_a_claim_of_unknown_size_is_not_given_the_size_of_the_rest():
+    found = await answer(
+        device_class(),
+        device_class("mig", kind="mig"),
+        resource_claim("whole"),
+        resource_claim("part", claim_spec(1, "mig")),
+        pod("claims", spec=using("whole", "part")),
+        pod("plain", gpus=1, spec=using("part")),
+        pod("unread", spec=using("whole", "missing")),
+    )
+    assert found.pods == {"claims": None, "plain": None, "unread": None}
+
+
+@pytest.mark.parametrize(("driver", "named"), [(NVIDIA, 1), ("dra.net", 0)])
+async def test_cards_that_belong_to_no_one_node_are_reported(driver, named):
+    anywhere = resource_slice("fabric", [nvidia_card("n", 0)], driver, allNodes=True, nodeName=None)
+    found = await answer(anywhere)
+    assert found.cards() == (0, 0, 0, 0)
+    assert [(kind, "pool fabric" in message) for kind, message in found.findings] == [
+        ("GPUS_NOT_COUNTED", True)
+    ] * named
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        resource_slice("n", [device("d", {}, "lots")], "dra.net"),
+        resource_claim("waiting", claim_spec(-1)),
+    ],
+)
+async def test_a_malformed_object_that_holds_no_card_is_named_and_costs_nothing(broken):
+    found = await answer(EIGHT, broken)
+    [(kind, message)] = found.findings
+    assert (found.cards(), kind) == ((8, 0, 8, 8), "MALFORMED_RECORD")
+    assert broken["metadata"]["name"] in message
 
 
 async def test_the_betas_read_the_same():
