@@ -50,8 +50,9 @@ schema: $(RUNTIME) ## Print the schema into schema/schema.graphql
 differential: $(DEVELOPMENT) ## Compare our executor with graphql-core's on 20,000 operations
 	DIFFERENTIAL_OPERATIONS=20000 $(PYTHON) -m pytest --timeout 0 tests/gateway/execution/test_differential.py
 
-judge: $(DEVELOPMENT) servers ## Compare placement with the real kube-scheduler on 200 fleets
+judge: $(DEVELOPMENT) servers ## Compare placement and free DRA cards with the real kube-scheduler
 	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/placement/test_scheduler_as_judge.py
+	JUDGED_FLEETS=25 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/capacity/test_dra_scheduler_as_judge.py
 
 fuzz: $(DEVELOPMENT) ## Give each of our parsers 20,000 mangled inputs
 	FUZZ_EXAMPLES=20000 $(PYTHON) -m pytest --timeout 0 tests/fuzz $(ARGS)

@@ -1,0 +1,184 @@
+"""DRA's kinds on a real API server: under roles that lack them, and in the beta versions."""
+
+import asyncio
+import secrets
+
+import pytest
+
+from gateway.demo.devices import (
+    NVIDIA,
+    allocated_claim,
+    claim_spec,
+    device_class,
+    nvidia_card,
+    resource_claim,
+    resource_slice,
+    using,
+)
+from gateway.demo.objects import node, pod
+from tests.support.gateway import COMMAND, command_environment, eventually, write_settings
+from tests.support.one_cluster import gateway_over
+
+RELEASED = {
+    "": ["nodes", "pods"],
+    "scheduling.koordinator.sh": ["reservations"],
+    "clusters.clusternet.io": ["managedclusters"],
+}
+DRA = ["deviceclasses", "resourceclaims", "resourceslices"]
+QUERY = """{
+  sources { kind state }
+  clusterNodes { degradedSources { id } items { name capacity {
+    total { gpu } free { cpu gpu } uncountedGpuNodes } } }
+  pods { degradedSources { id } items { name requests { cpu gpu } } }
+  capacity { degradedSources { id } }
+  usage { degradedSources { id } groups { requested { cpu } } }
+  findings { degradedSources { id } items { kind node { name } } }
+  placement(input: {requests: {gpus: 2}, nodes: {labels: "kubernetes.io/hostname=plugin"}}) {
+    degradedSources { id } options { maxReplicas } }
+}"""
+
+
+def eight_cards(name):
+    return resource_slice(name, [nvidia_card(name, index) for index in range(8)])
+
+
+@pytest.fixture
+def cluster(api_server):
+    api_server.create(
+        device_class(),
+        node("plugin", gpus=8),
+        pod("plain", node="plugin", cpu=1, gpus=2),
+        node("dra"),
+        eight_cards("dra"),
+        allocated_claim("held", "dra", ["gpu-0", "gpu-1", "gpu-2"]),
+        pod("claimant", node="dra", cpu=2, spec=using("held")),
+        node("both", gpus=8),
+        eight_cards("both"),
+    )
+    return api_server
+
+
+def account(server, folder, dra_plurals):
+    """The `kubernetes` block of a user with the released chart's rights, and these."""
+    name, rights = f"reader-{secrets.token_hex(4)}", RELEASED | {"resource.k8s.io": dra_plurals}
+    rules = [
+        {"apiGroups": [group], "resources": plurals, "verbs": ["list", "watch"]}
+        for group, plurals in rights.items()
+        if plurals
+    ]
+    common = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+    binding = {"roleRef": {"kind": "ClusterRole", "name": name}}
+    binding["subjects"] = [{"kind": "User", "name": name}]
+    server.create(common | {"kind": "ClusterRole", "rules": rules})
+    server.create(common | {"kind": "ClusterRoleBinding", **binding})
+    user = {"token": server.token, "as": name}
+    return {"kubeconfig": str(server.write_kubeconfig(folder / name, user))}
+
+
+async def check(folder, kubernetes):
+    """The exit status, and the text of each row that is not FRESH."""
+    settings = write_settings(folder, {"clusters": [{"name": "test", "kubernetes": kubernetes}]})
+    process = await asyncio.create_subprocess_exec(
+        *COMMAND,
+        *("check", "--config", settings),
+        stdout=asyncio.subprocess.PIPE,
+        env=command_environment(),
+    )
+    _header, *rows = (await process.communicate())[0].decode().splitlines()
+    return process.returncode, [" ".join(row.split()) for row in rows if "FRESH" not in row]
+
+
+def figures(data):
+    nodes = {
+        each["name"]: (c["total"]["gpu"], c["free"]["gpu"], c["uncountedGpuNodes"])
+        for each in data["clusterNodes"]["items"]
+        for c in [each["capacity"]]
+    }
+    return nodes, {each["name"]: each["requests"]["gpu"] for each in data["pods"]["items"]}
+
+
+@pytest.mark.parametrize("permitted", [[], ["deviceclasses", "resourceslices"]])
+async def test_a_role_that_lacks_dras_kinds_loses_nothing(cluster, tmp_path, permitted):
+    kubernetes = account(cluster, tmp_path, permitted)
+    async with gateway_over(kubernetes) as gateway:
+        assert await gateway.is_ready()
+        response = await gateway.query(QUERY)
+    assert list(response) == ["data"]
+    data = response["data"]
+    kinds = ["CLUSTERNET", *["DRA"] * bool(permitted), "KOORDINATOR", "KUBERNETES"]
+    assert data.pop("sources") == [{"kind": kind, "state": "FRESH"} for kind in kinds]
+    assert [each["degradedSources"] for each in data.values()] == [[]] * len(data)
+    assert figures(data) == (
+        {"both": (8, 8, int(bool(permitted))), "dra": (None, None, 1), "plugin": (8, 6, 0)},
+        {"claimant": None, "plain": 2},
+    )
+    assert [e["capacity"]["free"]["cpu"] for e in data["clusterNodes"]["items"]] == [32, 30, 31]
+    assert data["usage"]["groups"] == [{"requested": {"cpu": 3}}]
+    assert data["placement"]["options"] == [{"maxReplicas": 3}]
+    assert {"kind": "GPUS_NOT_COUNTED", "node": {"name": "dra"}} in data["findings"]["items"]
+
+    status, notes = await check(tmp_path, kubernetes)
+    assert (status, [note.partition(" would add the GPUs")[0] for note in notes]) == (
+        0,
+        [
+            f"test/{plural} NOTE `list` and `watch` on {plural}.resource.k8s.io"
+            for plural in DRA
+            if plural not in permitted
+        ],
+    )
+
+
+async def test_with_the_rights_the_same_cluster_is_counted_and_followed(cluster, tmp_path):
+    async def shows(dra_node, claimant):
+        nodes, pods = figures(await gateway.data(QUERY))
+        return (nodes["dra"], pods["claimant"]) == (dra_node, claimant)
+
+    async with gateway_over(account(cluster, tmp_path, DRA)) as gateway:
+        assert await shows((8, 5, 0), 3)
+        cluster.create(pod("second", node="dra", spec=using("held")))
+        await eventually(lambda: shows((8, 5, 0), 1.5))
+        cluster.create(allocated_claim("more", "dra", ["gpu-3"]))
+        await eventually(lambda: shows((8, 4, 0), 1.5))
+        cards = [nvidia_card("dra", index) for index in range(6)]
+        cluster.patch(eight_cards("dra"), {"spec": {"devices": cards}})
+        await eventually(lambda: shows((6, 2, 0), 1.5))
+
+
+def in_beta(obj, version):
+    """v1beta1 nests a device's fields under `basic`, and has a request's outside `exactly`."""
+    spec = obj["spec"]
+    if version == "v1beta1" and obj["kind"] == "ResourceSlice":
+        spec["devices"] = [{"name": each.pop("name"), "basic": each} for each in spec["devices"]]
+    if version == "v1beta1" and obj["kind"] == "ResourceClaim":
+        for request in spec["devices"]["requests"]:
+            request |= request.pop("exactly")
+    return obj | {"apiVersion": f"resource.k8s.io/{version}"}
+
+
+@pytest.mark.parametrize("version", ["v1beta1", "v1beta2"])
+async def test_a_server_with_only_a_beta_is_listed_and_watched(start_api_server, version):
+    server = start_api_server(crds=False, dra_version=version)
+    served = server.http.get("/apis/resource.k8s.io").json()["versions"]
+    assert {each["version"] for each in served} - {"v1alpha3"} == {version}
+    tainted = nvidia_card("n", 7, taints=[{"key": "xid", "effect": "NoSchedule"}])
+    objects = [
+        device_class(),
+        resource_slice("n", [*(nvidia_card("n", index) for index in range(7)), tainted]),
+        allocated_claim("held", "n", ["gpu-0", "gpu-1"]),
+        resource_claim("asked", claim_spec(5, NVIDIA)),
+    ]
+    server.create(
+        node("n"),
+        pod("holder", node="n", spec=using("held")),
+        pod("waiting", spec=using("asked")),
+        *(in_beta(each, version) for each in objects),
+    )
+
+    async def has_free(cards):
+        expected = {"n": (8, cards, 0)}, {"holder": 2, "waiting": 5}
+        return figures(await gateway.data(QUERY)) == expected
+
+    async with gateway_over(server.settings) as gateway:
+        assert await has_free(5)
+        server.create(in_beta(allocated_claim("later", "n", ["gpu-2"]), version))
+        await eventually(lambda: has_free(4))
