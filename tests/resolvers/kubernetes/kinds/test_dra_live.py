@@ -76,7 +76,7 @@ def account(server, folder, dra_plurals):
 
 
 async def check(folder, kubernetes):
-    """The exit status, and the text of each row that is not FRESH."""
+    """The exit status, and the text of each row about DRA."""
     settings = write_settings(folder, {"clusters": [{"name": "test", "kubernetes": kubernetes}]})
     process = await asyncio.create_subprocess_exec(
         *COMMAND,
@@ -85,7 +85,7 @@ async def check(folder, kubernetes):
         env=command_environment(),
     )
     _header, *rows = (await process.communicate())[0].decode().splitlines()
-    return process.returncode, [" ".join(row.split()) for row in rows if "FRESH" not in row]
+    return process.returncode, [" ".join(row.split()) for row in rows if "DRA" in row]
 
 
 def figures(data):
