@@ -9,6 +9,7 @@ from resolvers.model.ids import make_id
 from resolvers.model.managed_cluster import ManagedCluster
 from resolvers.model.node import Node
 from resolvers.model.node_group import NodeGroup
+from resolvers.model.pod import Pod
 from resolvers.model.pool import Pool
 from resolvers.model.reservation import Reservation
 
@@ -19,6 +20,7 @@ class FindingKind(Enum):
     GPUS_STRANDED = "GPUS_STRANDED"
     GPUS_NOT_COUNTED = "GPUS_NOT_COUNTED"
     GPUS_OFFERED_TWICE = "GPUS_OFFERED_TWICE"
+    GPUS_HELD_BY_FAILING_POD = "GPUS_HELD_BY_FAILING_POD"
     POOL_MEMBER_MISSING = "POOL_MEMBER_MISSING"
     NODE_IN_SEVERAL_POOLS = "NODE_IN_SEVERAL_POOLS"
     INSTANCE_FAILED = "INSTANCE_FAILED"
@@ -37,6 +39,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     cluster_id: str
     gpus: float | None = None
     node: Node | None = None
+    pod: Pod | None = None
     pool: Pool | None = None
     reservation: Reservation | None = None
     node_group: NodeGroup | None = None

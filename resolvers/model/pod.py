@@ -10,15 +10,22 @@ from resolvers.model.gpu import CardShare
 from resolvers.model.resources import Amounts
 from resolvers.model.storage import PodVolume
 
+STARTING = ("ContainerCreating", "PodInitializing")
+
 
 class ContainerWait(Struct, frozen=True, gc=False):
     container: str
-    reason: str
+    # None between a failure and the kubelet's next decision.
+    reason: str | None
     # Only for the reasons whose message cannot quote a command.
     message: str | None = None
     # Of its last run.
     exit_code: int | None = None
     exit_reason: str | None = None
+
+    @property
+    def is_failure(self) -> bool:
+        return self.reason not in STARTING
 
 
 class Pod(Struct, frozen=True, gc=False, array_like=True):
@@ -46,6 +53,14 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     ready: bool = False
     restarts: int = 0
     waiting: ContainerWait | None = None
+
+    @property
+    def waiting_reason(self) -> str | None:
+        return self.waiting.reason if self.waiting else None
+
+    @property
+    def is_failing(self) -> bool:
+        return self.waiting is not None and self.waiting.is_failure
 
     @property
     def is_daemon(self) -> bool:

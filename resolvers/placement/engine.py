@@ -130,7 +130,7 @@ class Placement:
         most = min(replicas, _MOST_NEW_NODES) if by_host else replicas
         return bisect_left(range(most), True, key=is_enough) if is_enough(most) else None
 
-    @property
+    @cached_property
     def assignments(self) -> list[Assignment]:
         """Nodes with the fewest whole cards free come first, so that large blocks stay whole."""
         wanted = min(self.pods.replicas, self.max_replicas)
@@ -143,7 +143,7 @@ class Placement:
         counts = assign([Slot(node.labels, n) for node, n in ranked], self._solution.caps, wanted)
         return [Assignment(node, n) for (node, _), n in zip(ranked, counts, strict=True) if n]
 
-    @property
+    @cached_property
     def rejections(self) -> list[Rejection]:
         return by_reason(self._rejected + self._rejected_by_limits())
 

@@ -9,6 +9,7 @@ from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.source import SourceKind
 from resolvers.queries import (
     devices,
+    diagnosis,
     malformed,
     managed_clusters,
     node_groups,
@@ -25,6 +26,7 @@ T = TypeVar("T")
 _SEARCHES = [
     nodes.FINDINGS,
     devices.FINDINGS,
+    diagnosis.FINDINGS,
     pools.FINDINGS,
     node_groups.FINDINGS,
     reservations.FINDINGS,

@@ -30,7 +30,7 @@ from resolvers.queries.memberships import match_of
 from resolvers.queries.selection import NodeSelection, passing
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
-from resolvers.runtime.joins import Column, per_cluster
+from resolvers.runtime.joins import Column, Join, per_cluster
 from resolvers.upstreams.autoscaler.membership import Match
 from resolvers.upstreams.autoscaler.provider import Provider
 
@@ -242,3 +242,16 @@ async def pod_hourly_price(context: Context, cluster: Cluster, options: Column) 
     ]
     keys = list(map(provider.pod_price_key, amounts))
     return await context.loaders.load_many(provider.pod_price, keys)
+
+
+def worked_out(name: str) -> Join:
+    """For what an option computes when it is first asked, since a query may have many options."""
+
+    async def join(context: Context, options: Column) -> Column:
+        values = []
+        for option in options:
+            await context.pause()
+            values.append(getattr(option, name))
+        return values
+
+    return join

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -42,11 +43,14 @@ class PodFilter:
     labels: Selector | None = None
     bound: bool | None = None
     requests_gpu: bool | None = None
+    search: str | None = None
+    stuck: bool | None = None
 
 
 class PodOrderField(Enum):
     NAME = "NAME"
     CREATED_AT = "CREATED_AT"
+    GPUS = "GPUS"
 
 
 @dataclass(kw_only=True)
@@ -120,8 +124,24 @@ class PodSelection:
         if wanted.requests_gpu is not None:
             requests_gpu = gpus_in(self._context, cluster).requests_gpu
             yield lambda pod: requests_gpu(pod) is wanted.requests_gpu
+        if wanted.stuck is not None:
+            yield lambda pod: (pod.phase == "Pending" or pod.is_failing) is wanted.stuck
+        if part := (wanted.search or "").strip().casefold():
+            # Kubernetes allows no capitals in either.
+            yield lambda pod: part in f"{pod.namespace}/{pod.name}"
         if selector := wanted.labels:
             yield lambda pod: selector.matches(pod.labels)
+
+
+def _order(context: Context, order_by: PodOrder) -> Order:
+    if order_by.field in _SORT_VALUES:
+        return Order(order_by.field.name, *_SORT_VALUES[order_by.field], order_by.descending)
+    gpus = cache(lambda cluster_id: gpus_in(context, context.clusters[cluster_id]))
+
+    def cards(pod: Pod) -> float | None:
+        return gpus(pod.cluster_id).cards(pod) if pod.requests_gpu or pod.claims else 0.0
+
+    return Order(order_by.field.name, cards, float, order_by.descending)
 
 
 async def page(
@@ -130,9 +150,7 @@ async def page(
     order_by: PodOrder | None = None,
     **paging: Any,
 ) -> Page:
-    order = BY_ID
-    if order_by is not None:
-        order = Order(order_by.field.name, *_SORT_VALUES[order_by.field], order_by.descending)
+    order = BY_ID if order_by is None else _order(context, order_by)
     window, selection = Window(**paging, order=order), PodSelection(context, filter)
     best: list[Pod] = []
     total = 0

@@ -12,6 +12,7 @@ from schema.types.managed_cluster import ManagedCluster
 from schema.types.node import ClusterNode
 from schema.types.node_group import NodeGroup
 from schema.types.paging import PAGING, Connection
+from schema.types.pod import ClusterPod
 from schema.types.pool import ResourcePool
 from schema.types.reservation import Reservation
 
@@ -23,6 +24,7 @@ publish(
     GPUS_STRANDED="Cards are free, but CPU, memory or pod slots beside them are used up.",
     GPUS_NOT_COUNTED="A node has accelerators, or may have, that its figures leave out.",
     GPUS_OFFERED_TWICE="A device plugin and a DRA driver both offer the same cards.",
+    GPUS_HELD_BY_FAILING_POD="A pod holds cards, and a container of it fails to run.",
     POOL_MEMBER_MISSING="A pool stores a member that its backend or Kubernetes no longer has.",
     NODE_IN_SEVERAL_POOLS="Each of those pools counts it in full.",
     INSTANCE_FAILED="The cloud could not create a machine.",
@@ -42,6 +44,7 @@ class Finding:
     gpus: float | None = field("Cards affected. Null when that does not apply or cannot be told.")
     cluster: Cluster | None = batch(clusters.of_records, "Null for a Bacalhau orchestrator.")
     node: ClusterNode | None = field("The node concerned.")
+    pod: ClusterPod | None = field("The pod concerned.")
     pool: ResourcePool | None = field("The pool concerned.")
     reservation: Reservation | None = field("The reservation concerned.")
     node_group: NodeGroup | None = field("The node group concerned.")

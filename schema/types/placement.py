@@ -142,19 +142,23 @@ class PlacementOption:
     max_replicas: int = field(
         "How many such pods fit at most, which may be more than were asked for."
     )
-    unchecked_rules: list[str] = field(
+    unchecked_rules: list[str] = batch(
+        placement.worked_out("unchecked_rules"),
         "Rules that this pod or cluster really uses, and that we do not model or could not read."
-        " Usually empty."
+        " Usually empty.",
     )
-    blockers: list[StartBlocker] = field(
-        "Why it does not fit, most decisive first. Empty when it fits."
+    blockers: list[StartBlocker] = batch(
+        placement.worked_out("blockers"),
+        "Why it does not fit, most decisive first. Empty when it fits.",
     )
     topology_value: str | None = field("With `sameTopology`, the value that has the most room.")
-    assignments: list[Assignment] = field(
-        "Up to `replicas`, packed tightest first so that large blocks stay whole."
+    assignments: list[Assignment] = batch(
+        placement.worked_out("assignments"),
+        "Up to `replicas`, packed tightest first so that large blocks stay whole.",
     )
-    rejections: list[Rejection] = field(
-        "Nodes that take no replica, under each reason that applies. The commonest comes first."
+    rejections: list[Rejection] = batch(
+        placement.worked_out("rejections"),
+        "Nodes that take no replica, under each reason that applies. The commonest comes first.",
     )
     scale_up: list[ScaleUpOption] | None = batch(
         placement.scale_up_options,

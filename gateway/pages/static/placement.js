@@ -95,7 +95,7 @@ function describe({ fits, options, uncheckedRules, degradedSources }, replicas, 
 
 function verdict(fits, options, anyNodes) {
   if (fits == null)
-    return h("p.verdict.warn", "Unknown: a cluster that might have room could not be read.");
+    return h("p.verdict.warn", "Unknown: no cluster certainly has room, and one might.");
   if (!fits)
     return h(
       "p.verdict.bad",

@@ -121,7 +121,8 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         terminating=metadata.deletion_timestamp is not None,
         ready=is_ready(status),
         restarts=restarts,
-        waiting=waiting,
+        # The containers of a pod that is being deleted are killed, and have not failed.
+        waiting=None if metadata.deletion_timestamp else waiting,
     )
 
 

@@ -6,7 +6,6 @@ from resolvers.kubernetes.kinds.pod_requests import ContainerStatus, RequestStat
 from resolvers.model.gpu import LARGEST_INT
 from resolvers.model.pod import ContainerWait
 
-_STARTING = ("ContainerCreating", "PodInitializing")
 _SAFE_TO_QUOTE = frozenset(
     ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"]
 )
@@ -22,16 +21,21 @@ def read_containers(status: RequestStatus) -> tuple[int, ContainerWait | None]:
     restarts, wait = 0, None
     for each in (*(status.init_container_statuses or ()), *(status.container_statuses or ())):
         restarts += each.restart_count
-        if each.state and each.state.waiting and (wait is None or wait.reason in _STARTING):
+        is_down = each.state and (each.state.waiting or each.state.terminated)
+        if is_down and not (wait and wait.is_failure):
             wait = _wait(each) or wait
     return min(restarts, LARGEST_INT), wait
 
 
 def _wait(status: ContainerStatus) -> ContainerWait | None:
-    waiting = status.state and status.state.waiting
+    waiting, ended = (
+        (status.state.waiting, status.state.terminated) if status.state else (None, None)
+    )
+    if ended and ended.exit_code:
+        return ContainerWait(intern(status.name), None, None, ended.exit_code, ended.reason)
     if not (waiting and waiting.reason):
         return None
-    ended = status.last_state and status.last_state.terminated
+    ended = status.last_state.terminated if status.last_state else None
     message = waiting.message if waiting.reason in _SAFE_TO_QUOTE else None
     return ContainerWait(
         intern(status.name),

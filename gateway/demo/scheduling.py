@@ -1,0 +1,64 @@
+"""The parts of a pod's spec that say where it may run, and the volumes that it may need."""
+
+from gateway.demo.objects import Json, Labels
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def expression(key: str, operator: str, *values: str) -> Json:
+    return {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
+
+
+def node_terms(*terms: list[Json]) -> Json:
+    return {"nodeSelectorTerms": [{"matchExpressions": each} for each in terms]}
+
+
+def pod_term(key: str, labels: Labels, **more: object) -> Json:
+    return {"topologyKey": key, "labelSelector": {"matchLabels": dict(labels)}, **more}
+
+
+def affinity(
+    nodes: Json | None = None, near: list[Json] | None = None, apart: list[Json] | None = None
+) -> Json:
+    parts = {"nodeAffinity": nodes, "podAffinity": near, "podAntiAffinity": apart}
+    return {"affinity": {name: {REQUIRED: part} for name, part in parts.items() if part}}
+
+
+def spread(key: str, labels: Labels, skew: int = 1, **more: object) -> Json:
+    return pod_term(key, labels, maxSkew=skew, whenUnsatisfiable="DoNotSchedule", **more)
+
+
+def mounting(*claims: str) -> Json:
+    return {"volumes": [{"name": n, "persistentVolumeClaim": {"claimName": n}} for n in claims]}
+
+
+def volume_claim(
+    name: str,
+    volume: str | None,
+    mode: str = "ReadWriteMany",
+    namespace: str = "default",
+    **spec: object,
+) -> Json:
+    bound = {"pv.kubernetes.io/bind-completed": "yes"} if volume else {}
+    size = {"requests": {"storage": "1Gi"}}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": name, "namespace": namespace, "annotations": bound},
+        "spec": {"accessModes": [mode], "resources": size, "volumeName": volume or "", **spec},
+        "status": {"phase": "Bound" if volume else "Pending"},
+    }
+
+
+def volume(name: str, nodes: Json | None = None, labels: Labels | None = None) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": name, "labels": dict(labels or {})},
+        "spec": {
+            "accessModes": ["ReadWriteMany"],
+            "capacity": {"storage": "1Gi"},
+            "csi": {"driver": "disk.example.com", "volumeHandle": name},
+            **({"nodeAffinity": {"required": nodes}} if nodes else {}),
+        },
+    }

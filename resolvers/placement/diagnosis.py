@@ -1,0 +1,84 @@
+"""Why a pod is not running."""
+
+from typing import NamedTuple
+
+from resolvers.model.node import Node
+from resolvers.model.pod import ContainerWait, Pod
+from resolvers.placement.blocker import Blocker, BlockerKind, counted, listed
+from resolvers.placement.engine import Placement
+
+_EVENTS = "See the pod's events."
+
+
+class Diagnosis(NamedTuple):
+    summary: str
+    blockers: list[Blocker]
+    placement: Placement | None = None
+
+
+def of_bound(pod: Pod, node: Node | None, *, are_nodes_known: bool) -> Diagnosis | None:
+    """None while it runs."""
+    blockers = []
+    if node is None and are_nodes_known:
+        message = f"Its node {pod.node_name} does not exist. Delete the pod."
+        blockers.append(Blocker(BlockerKind.NODES_UNUSABLE, pod.node_name, message))
+    elif node and not node.ready and not pod.ready:
+        message = f"Its node {node.name} is not ready. Repair the node, or delete the pod."
+        blockers.append(Blocker(BlockerKind.NODES_UNUSABLE, node.name, message))
+    if pod.waiting and pod.is_failing:
+        blockers.append(of_container(pod.waiting, pod.restarts))
+    if blockers:
+        return Diagnosis(blockers[0].message, blockers)
+    if pod.phase == "Running":
+        return None
+    doing = "being deleted" if pod.terminating else "starting"
+    state = f"in phase {pod.phase}" if pod.phase != "Pending" else doing
+    reason = f" ({pod.waiting_reason})" if pod.waiting_reason else ""
+    return Diagnosis(f"It is on {pod.node_name}, and is {state}{reason}. {_EVENTS}", [])
+
+
+def of_container(wait: ContainerWait, restarts: int) -> Blocker:
+    name, reason = wait.container, wait.reason
+    detail = f"{reason}: {wait.message}" if wait.message else reason
+    if reason and ("Image" in reason or reason.startswith(("Registry", "Signature"))):
+        message = (
+            f"The image of container {name} cannot be pulled ({detail}). Check its name and tag,"
+            " and the pod's imagePullSecrets."
+        )
+        return Blocker(BlockerKind.IMAGE, name, message)
+    if reason not in (None, "CrashLoopBackOff"):
+        return Blocker(
+            BlockerKind.CRASHING, name, f"Container {name} cannot start ({detail}). {_EVENTS}"
+        )
+    code = "" if wait.exit_code is None else f" with code {wait.exit_code}"
+    ending, advice = f"exited{code}", "Read its log with kubectl logs --previous."
+    if wait.exit_reason == "OOMKilled":
+        ending, advice = "ran out of memory", "Raise its memory limit."
+    message = (
+        f"Container {name} {ending}, and the pod has had {counted(restarts, 'restart')}. {advice}"
+    )
+    return Blocker(BlockerKind.CRASHING, name, message)
+
+
+def of_unbound(pod: Pod, placement: Placement) -> Diagnosis:
+    blockers, unchecked = placement.blockers, placement.unchecked_rules
+    if pod.terminating:
+        summary = "It is being deleted, so it will not be scheduled."
+    elif blockers:
+        summary = blockers[0].message
+    else:
+        summary = "Nothing that we can see stops it."
+        if pod.unschedulable_message:
+            summary += f" The scheduler last said: {pod.unschedulable_message.rstrip('.')}."
+    if pod.nominated_node:
+        summary = f"The scheduler is keeping room for it on {pod.nominated_node}. {summary}"
+    if unchecked:
+        summary += f" Not checked: {listed(unchecked)}."
+    return Diagnosis(summary, blockers, placement)
+
+
+def likeness(pod: Pod) -> object:
+    """Equal for pods that are placed alike. Equal parts of pods are mostly one object."""
+    if pod.nominated_node or pod.claims or pod.volumes:
+        return pod.id
+    return pod.namespace, pod.owner, id(pod.constraints), id(pod.amounts), id(pod.labels)

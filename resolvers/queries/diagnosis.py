@@ -1,0 +1,80 @@
+"""`ClusterPod.diagnosis`, and the finding about failing pods."""
+
+from collections.abc import Iterable
+
+from resolvers.core.errors import UpstreamUnavailable
+from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.model.finding import Finding, FindingKind
+from resolvers.model.node import Node
+from resolvers.model.pod import Pod
+from resolvers.model.source import SourceKind
+from resolvers.placement.diagnosis import Diagnosis, likeness, of_bound, of_container, of_unbound
+from resolvers.placement.request import PodSet, demand_like
+from resolvers.queries.cluster_state import state_of
+from resolvers.queries.finding_search import FindingSearch
+from resolvers.queries.placement import Option
+from resolvers.queries.pods import gpus_in
+from resolvers.queries.selection import NodeSelection
+from resolvers.runtime.cluster import Cluster
+from resolvers.runtime.context import Context
+from resolvers.runtime.joins import Column, per_cluster
+
+
+@per_cluster
+async def of_pods(context: Context, cluster: Cluster, pods: Column) -> Column:
+    nodes, placer = context.nodes_at_hand(cluster), _Placer(context, cluster)
+    found: list[object] = []
+    for pod in pods:
+        if pod.node_name:
+            found.append(of_bound(pod, nodes.get(pod.node_name), are_nodes_known=bool(nodes)))
+            continue
+        try:
+            found.append(await placer.diagnose(pod))
+        except UpstreamUnavailable as error:
+            found.append(error)
+    return found
+
+
+class _Placer:
+    """Pods that are alike share one placement."""
+
+    def __init__(self, context: Context, cluster: Cluster) -> None:
+        self._context, self._cluster = context, cluster
+        self._state, self._selection = state_of(context, cluster), NodeSelection(context, None)
+        self._options: dict[object, Option] = {}
+
+    async def diagnose(self, pod: Pod) -> Diagnosis:
+        if (option := self._options.get(key := likeness(pod))) is None:
+            await self._context.pause()
+            pods = PodSet(demand_like(pod), 1, pod_id=pod.id)
+            option = self._options[key] = Option(self._state, pods, self._nodes(), self._selection)
+            await self._context.pause()
+        return of_unbound(pod, option)
+
+    def _nodes(self) -> list[Node]:
+        snapshot = self._context.with_nodes(self._cluster)
+        # What is free cannot be told without these, and each raises if it is unknown.
+        self._context.records(self._cluster, PODS)
+        self._context.records(self._cluster, RESERVATIONS)
+        assert snapshot is not None
+        return snapshot.node_list
+
+
+async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
+    nodes = [node for node in (context.nodes(cluster) or {}).values() if node.gpu_layout]
+    gpus, found = gpus_in(context, cluster), []
+    for node, pod in [(each, p) for each in nodes for p in each.pods or () if p.waiting]:
+        if pod.waiting and pod.is_failing and gpus.requests_gpu(pod):
+            cause = of_container(pod.waiting, pod.restarts).message
+            message = (
+                f"{pod.namespace}/{pod.name} holds GPUs on {node.name}, and does not run. {cause}"
+            )
+            kind, cards = FindingKind.GPUS_HELD_BY_FAILING_POD, gpus.cards(pod)
+            found.append(
+                Finding.of(kind, cluster.id, pod.id, message, gpus=cards, node=node, pod=pod)
+            )
+    return found
+
+
+FINDINGS = FindingSearch([FindingKind.GPUS_HELD_BY_FAILING_POD], [SourceKind.KUBERNETES], _findings)

@@ -1,0 +1,281 @@
+"""Each scheduling rule, and how sure the answer is."""
+
+from collections import Counter
+
+import pytest
+
+from gateway.demo.objects import container, node, pod, taint
+from gateway.demo.scheduling import (
+    affinity,
+    expression,
+    mounting,
+    node_terms,
+    pod_term,
+    spread,
+    volume,
+    volume_claim,
+)
+from tests.support.placing import JOB, blocked_by, counts, like
+from tests.support.random_rules import HOST, RACK, ZONE
+
+GPU = "nvidia.com/gpu"
+ONE_NODE = [node("n", gpus=8)]
+
+
+def in_zones(**gpus):
+    """Each node's zone is the first letter of its name."""
+    return [node(name, gpus=count, labels={ZONE: name[0]}) for name, count in gpus.items()]
+
+
+def spreading(*constraints):
+    return {"topologySpreadConstraints": list(constraints)}
+
+
+def storage_class(name, mode):
+    return {
+        "kind": "StorageClass",
+        "apiVersion": "storage.k8s.io/v1",
+        "metadata": {"name": name},
+        "volumeBindingMode": mode,
+    }
+
+
+@pytest.mark.parametrize(
+    ("spec", "others", "blocker"),
+    [
+        (
+            affinity(nodes=node_terms([expression("model", "In", "H100")])),
+            [],
+            ("NO_MATCHING_NODE", "model"),
+        ),
+        (affinity(nodes=node_terms([])), [], ("NO_MATCHING_NODE", None)),
+        (
+            affinity(nodes=node_terms([expression(HOST, "Gt", "40Gi")])),
+            [],
+            ("NO_MATCHING_NODE", HOST),
+        ),
+        (
+            affinity(apart=[pod_term(HOST, JOB)]),
+            [pod("old", node="n", labels=JOB)],
+            ("POD_AFFINITY", HOST),
+        ),
+        (
+            {},
+            [pod("old", node="n", spec=affinity(apart=[pod_term(HOST, JOB)]))],
+            ("POD_AFFINITY", HOST),
+        ),
+        (affinity(near=[pod_term(HOST, {"app": "db"})]), [], ("POD_AFFINITY", HOST)),
+        (spreading(spread(ZONE, JOB)), [], ("TOPOLOGY_SPREAD", ZONE)),
+        (
+            {"schedulingGates": [{"name": "example.com/wait"}]},
+            [],
+            ("SCHEDULING_GATE", "example.com/wait"),
+        ),
+        (mounting("data"), [volume_claim("other", None)], ("VOLUME", "data")),
+        (
+            mounting("data"),
+            [volume_claim("data", None, storageClassName="now"), storage_class("now", "Immediate")],
+            ("VOLUME", "data"),
+        ),
+        (
+            mounting("data"),
+            [
+                volume_claim("data", "v", "ReadWriteOncePod"),
+                volume("v"),
+                pod("old", node="n", spec=mounting("data")),
+            ],
+            ("VOLUME", "data"),
+        ),
+    ],
+)
+async def test_a_rule_that_no_node_meets_is_a_no_with_its_blocker(spec, others, blocker):
+    found = await like([*ONE_NODE, *others], spec)
+    assert (found["verdict"], counts(found), blocked_by(found)) == (
+        False,
+        ("EXACT", 0, 0),
+        [blocker],
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "others", "named"),
+    [
+        ({"schedulerName": "volcano"}, [], "volcano"),
+        ({"schedulerName": "koord-scheduler"}, [], "koord-scheduler"),
+        ({"schedulingGroup": {"podGroupName": "g"}}, [], "spec.schedulingGroup"),
+        (
+            {"volumes": [{"name": "d", "gcePersistentDisk": {"pdName": "d"}}]},
+            [],
+            "gcePersistentDisk",
+        ),
+        ({"volumes": [{"name": "d", "ephemeral": {"volumeClaimTemplate": {}}}]}, [], "each pod"),
+        (mounting("data"), [], "claim data, which could not be read"),
+        (mounting("data"), [volume_claim("data", "v")], "volume of claim data"),
+        (
+            mounting("data"),
+            [
+                volume_claim("data", None, storageClassName="late"),
+                storage_class("late", "WaitForFirstConsumer"),
+            ],
+            "claim data",
+        ),
+        (
+            affinity(
+                apart=[pod_term(HOST, {"app": "db"}, namespaceSelector={"matchLabels": {"a": "b"}})]
+            ),
+            [pod("db", node="n", labels={"app": "db"})],
+            "namespace labels",
+        ),
+    ],
+)
+async def test_what_is_not_modelled_or_read_is_never_a_yes(spec, others, named):
+    found = await like([*ONE_NODE, *others], spec)
+    assert (found["verdict"], found["fits"], counts(found)) == (None, False, ("UPPER_BOUND", 0, 8))
+    [unchecked] = found["uncheckedRules"]
+    assert named in unchecked
+
+
+async def test_an_upper_bound_that_is_too_low_is_still_a_no():
+    found = await like(ONE_NODE, {"schedulerName": "volcano"}, replicas=9)
+    assert found["verdict"] is False
+    assert blocked_by(found) == [("OTHER_SCHEDULER", "volcano"), ("CAPACITY", GPU)]
+
+
+async def test_preferences_and_fields_without_effect_leave_it_exact():
+    spec = {
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [
+                    {"weight": 1, "podAffinityTerm": pod_term(HOST, JOB)}
+                ]
+            }
+        },
+        "topologySpreadConstraints": [spread(ZONE, JOB) | {"whenUnsatisfiable": "ScheduleAnyway"}],
+        "volumes": [{"name": "shm", "emptyDir": {}}, {"name": "token", "projected": {}}],
+        "securityContext": {"runAsUser": 1},
+        "schedulerName": "default-scheduler",
+        "schedulingGates": [],
+        "unknownButEmpty": None,
+    }
+    found = await like(ONE_NODE, spec)
+    assert (counts(found), found["uncheckedRules"], found["blockers"]) == (("EXACT", 8, 8), [], [])
+
+
+@pytest.mark.parametrize(
+    ("selector", "words"),
+    [
+        ({"gpu-model": "H10O"}, "Their values are A100, H100"),
+        ({"gpu-modle": "H100"}, "closest is gpu-model"),
+    ],
+)
+async def test_a_mistyped_selector_is_told_what_exists(selector, words):
+    nodes = [node(model.lower(), gpus=8, labels={"gpu-model": model}) for model in ("H100", "A100")]
+    found = await like(nodes, {"nodeSelector": selector})
+    assert found["rejections"] == [
+        {"reason": "NODE_SELECTOR", "subject": next(iter(selector)), "nodeCount": 2}
+    ]
+    [blocker] = found["blockers"]
+    assert blocker["kind"] == "NO_MATCHING_NODE"
+    assert words in blocker["message"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "spec", "expected"),
+    [
+        (in_zones(a=4, b=4, c=0), spreading(spread(ZONE, JOB)), ("EXACT", 2, 2)),
+        (in_zones(a=4, b=4), spreading(spread(ZONE, JOB, minDomains=3)), ("EXACT", 2, 2)),
+        (
+            in_zones(a1=4, a2=4, b=2),
+            spreading(spread(ZONE, JOB)) | affinity(apart=[pod_term(HOST, JOB)]),
+            ("EXACT", 3, 3),
+        ),
+        (
+            [*in_zones(a1=4, a2=4), node("bare", gpus=4)],
+            affinity(apart=[pod_term(ZONE, JOB)]),
+            ("EXACT", 5, 5),
+        ),
+        (in_zones(a=1, b=4), affinity(near=[pod_term(ZONE, JOB)]), ("RANGE", 1, 4)),
+        (in_zones(a=4, b=4), affinity(near=[pod_term(ZONE, JOB)]), ("EXACT", 4, 4)),
+        (
+            [node(z + r, gpus=1, labels={ZONE: z, RACK: r}) for z, r in ("a1", "a2", "b1")],
+            affinity(apart=[pod_term(ZONE, JOB), pod_term(RACK, JOB)]),
+            ("RANGE", 1, 2),
+        ),
+        (
+            in_zones(**{f"{zone}{n}": 8 for zone in "abc" for n in range(20)}),
+            spreading(spread(ZONE, JOB), spread(HOST, JOB)),
+            ("RANGE", 60, 480),
+        ),
+    ],
+)
+async def test_limits_across_domains(nodes, spec, expected):
+    assert counts(await like(nodes, spec)) == expected
+
+
+async def test_a_range_is_a_yes_only_up_to_its_low_end():
+    question = in_zones(a=1, b=4), affinity(near=[pod_term(ZONE, JOB)])
+    answers = [await like(*question, replicas=replicas) for replicas in (1, 2, 5)]
+    assert [each["verdict"] for each in answers] == [True, None, False]
+    assert "from 1 to 4" in answers[1]["blockers"][0]["message"]
+
+
+async def test_assignments_keep_to_the_spread():
+    found = await like(in_zones(a=8, b=8, c=8), spreading(spread(ZONE, JOB)), replicas=7)
+    assert Counter(each["replicas"] for each in found["assignments"]) == {3: 1, 2: 2}
+
+
+async def test_same_topology_picks_the_domain_that_is_best_under_the_other_rules():
+    nodes = in_zones(a=8, b1=1, b2=1)
+    found = await like(nodes, affinity(apart=[pod_term(HOST, JOB)]), replicas=2, sameTopology=ZONE)
+    assert (found["fits"], found["topologyValue"]) == (True, "b")
+
+
+async def test_a_pod_being_deleted_counts_for_anti_affinity_and_not_for_spread():
+    old = pod("old", node="a", labels=JOB)
+    old["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    objects = [*in_zones(a=4, b=0), old]
+    assert (await like(objects, affinity(apart=[pod_term(ZONE, JOB)])))["maxReplicas"] == 0
+    assert (await like(objects, spreading(spread(ZONE, JOB))))["maxReplicas"] == 1
+
+
+async def test_the_host_network_makes_every_port_a_host_port():
+    main = container(gpus=1) | {"ports": [{"containerPort": 29500}]}
+    found = await like(ONE_NODE, {"containers": [main], "hostNetwork": True}, replicas=2)
+    assert (found["maxReplicas"], blocked_by(found)) == (1, [("HOST_PORT", "29500/TCP")])
+
+
+@pytest.mark.parametrize(("priority", "most"), [(1, 2), (0, 2), (-1, 8)])
+async def test_a_nominated_pod_takes_its_room_unless_its_priority_is_lower(priority, most):
+    waiting = pod("waiting", gpus=6, spec={"priority": priority})
+    waiting["status"]["nominatedNodeName"] = "n"
+    assert counts(await like([*ONE_NODE, waiting])) == ("EXACT", most, most)
+
+
+@pytest.mark.parametrize(
+    ("spec", "gpus", "verdict"),
+    [
+        ({"priority": 9}, 4, None),
+        ({"priority": 9}, 5, False),
+        ({"priority": 9, "preemptionPolicy": "Never"}, 4, False),
+        ({}, 4, False),
+    ],
+)
+async def test_preemption_is_named_only_where_it_could_change_a_no(spec, gpus, verdict):
+    running = [pod("low", node="n", gpus=4), pod("high", node="n", gpus=4, spec={"priority": 9})]
+    found = await like([*ONE_NODE, *running], spec, gpus=gpus)
+    assert (found["verdict"], counts(found)) == (verdict, ("EXACT", 0, 0))
+    assert any("preemption" in each for each in found["uncheckedRules"]) is (verdict is None)
+
+
+async def test_the_blocker_of_the_nodes_that_would_suit_comes_first():
+    cpu_only = [node(f"cpu-{n}") for n in range(5)]
+    found = await like([*cpu_only, node("gpu", gpus=8, taints=[taint("team", "ml")])])
+    assert blocked_by(found) == [("TAINT", "team")]
+
+
+@pytest.mark.parametrize(("used", "kind"), [(4, "FRAGMENTATION"), (5, "CAPACITY")])
+async def test_enough_in_all_but_on_no_one_node_is_fragmentation(used, kind):
+    objects = [*in_zones(a=8, b=8), pod("x", node="a", gpus=4), pod("y", node="b", gpus=used)]
+    found = await like(objects, gpus=8)
+    assert blocked_by(found) == [(kind, GPU)]
+    assert f"{12 - used} is free; a comes closest, and lacks 4" in found["blockers"][0]["message"]
