@@ -17,6 +17,17 @@ class SemanticVersion(Struct, frozen=True, gc=False):
 Attribute = str | int | bool | SemanticVersion
 
 
+class CapacityPolicy(Struct, frozen=True, gc=False):
+    """The amounts in which one capacity of a shareable device is handed out."""
+
+    name: str
+    default: int | None = None
+    values: tuple[int, ...] = ()
+    least: int | None = None
+    most: int | None = None
+    step: int | None = None
+
+
 class Device(Struct, frozen=True, gc=False):
     """Quantities are in billionths. Names in the driver's own domain are unqualified."""
 
@@ -33,6 +44,7 @@ class Device(Struct, frozen=True, gc=False):
     shareable: bool = False
     # None where it is not tied to one node by name.
     node_name: str | None = None
+    policies: tuple[CapacityPolicy, ...] = ()
 
 
 class ResourceSlice(Struct, frozen=True, gc=False):
@@ -69,6 +81,9 @@ class DeviceRequest(Struct, frozen=True, gc=False):
     tolerations: tuple[Toleration, ...] = ()
     # It asks for a part of a device's capacity.
     is_share: bool = False
+    capacity: tuple[tuple[str, int], ...] = ()
+    # Constraints name an alternative as request/alternative.
+    name: str = ""
 
 
 class DeviceConstraint(Struct, frozen=True, gc=False):
@@ -110,6 +125,7 @@ class ResourceClaim(Struct, frozen=True, gc=False):
     consumers: int = 0
     # Why it cannot be read.
     problem: str | None = None
+    terminating: bool = False
 
     @property
     def key(self) -> str:

@@ -27,6 +27,10 @@ from resolvers.model.devices import (
 from resolvers.model.source import SourceKind
 
 
+class _Capacity(Wire):
+    requests: Quantities | None = None
+
+
 class _Request(Wire):
     name: str = ""
     # v1beta1 has its fields here instead.
@@ -38,7 +42,7 @@ class _Request(Wire):
     count: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 1
     admin_access: bool | None = None
     tolerations: tuple[WireToleration, ...] | None = None
-    capacity: dict[str, object] | None = None
+    capacity: _Capacity | None = None
 
 
 class _Constraint(Wire):
@@ -118,6 +122,7 @@ def _read(_cluster_id: str, _key: str, wire: _Claim) -> ResourceClaim:
         node_name=_node_name(allocation.node_selector) if allocation else None,
         consumers=len(status.reserved_for or ()),
         problem=problem,
+        terminating=metadata.deletion_timestamp is not None,
     )
 
 
@@ -139,13 +144,16 @@ def read_claim_spec(data: bytes) -> ClaimSpec:
 
 
 def _request(wire: _Request) -> DeviceRequest:
+    amounts = (wire.capacity.requests if wire.capacity else None) or {}
     return DeviceRequest(
         device_class=wire.device_class_name,
         selectors=read_selectors(wire.selectors),
         count=None if wire.allocation_mode == "All" else wire.count or 1,
         admin_access=bool(wire.admin_access),
         tolerations=read_tolerations(wire.tolerations or ()),
-        is_share=bool(wire.capacity),
+        is_share=bool(amounts),
+        capacity=tuple((name, read_size(amount)) for name, amount in amounts.items()),
+        name=wire.name,
     )
 
 

@@ -9,7 +9,13 @@ import msgspec
 from resolvers.capacity.gpu.dra_drivers import is_accelerator_driver
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.wire import Metadata, Wire, WireTaint, read_taints
-from resolvers.model.devices import Attribute, Device, ResourceSlice, SemanticVersion
+from resolvers.model.devices import (
+    Attribute,
+    CapacityPolicy,
+    Device,
+    ResourceSlice,
+    SemanticVersion,
+)
 from resolvers.model.quantity import parse_quantity
 from resolvers.model.source import SourceKind
 
@@ -26,8 +32,21 @@ class _Attribute(msgspec.Struct, frozen=True, gc=False):
     version: str | None = None
 
 
-class _Amount(msgspec.Struct, frozen=True, gc=False):
+class _Range(msgspec.Struct, frozen=True, gc=False):
+    min: str | int | float | None = None
+    max: str | int | float | None = None
+    step: str | int | float | None = None
+
+
+class _Policy(msgspec.Struct, frozen=True, gc=False, rename="camel"):
+    default: str | int | float | None = None
+    valid_values: tuple[str | int | float, ...] | None = None
+    valid_range: _Range | None = None
+
+
+class _Amount(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     value: str | int | float
+    request_policy: _Policy | None = None
 
 
 class _Consumption(Wire):
@@ -117,7 +136,21 @@ def _device(wire: _Device, driver: str, node_name: str | None) -> Device:
         taints=read_taints(wire.taints),
         shareable=bool(wire.allow_multiple_allocations),
         node_name=node_name or wire.node_name or None,
+        policies=tuple(
+            _policy(key.removeprefix(f"{driver}/"), each.request_policy)
+            for key, each in (wire.capacity or {}).items()
+            if each.request_policy
+        ),
     )
+
+
+@lru_cache(maxsize=1024)
+def _policy(name: str, wire: _Policy) -> CapacityPolicy:
+    span = wire.valid_range or _Range()
+    given = (wire.default, span.min, span.max, span.step)
+    default, least, most, step = (None if each is None else read_size(each) for each in given)
+    values = tuple(sorted(map(read_size, wire.valid_values or ())))
+    return CapacityPolicy(name, default, values, least, most, step)
 
 
 @lru_cache(maxsize=4096)
