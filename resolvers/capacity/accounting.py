@@ -8,18 +8,19 @@ from msgspec.structs import replace
 
 from resolvers.capacity.gpu.dra import with_claims
 from resolvers.capacity.gpu.scheme import CardUse
-from resolvers.capacity.gpu.schemes import cards_requested, scheme_of
+from resolvers.capacity.gpu.schemes import card_resources, cards_requested, names_cards, scheme_of
 from resolvers.capacity.gpu.units import limit_koordinator_headroom
 from resolvers.capacity.pod_gpus import without_claimed_requests
 from resolvers.capacity.totals import node_capacity
+from resolvers.model.accelerators import is_other_hardware
 from resolvers.model.gpu import (
     HAMI_RESOURCES,
     LARGEST_INT,
     GpuAllocation,
     GpuCard,
+    GpuLayout,
     GpuResource,
     NodeGpu,
-    is_gpu_resource,
 )
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
@@ -34,6 +35,7 @@ from resolvers.model.resources import (
 )
 
 _Number = TypeVar("_Number", int, float)
+_NO_GPUS = GpuLayout()
 
 
 def compute_capacity(
@@ -43,7 +45,7 @@ def compute_capacity(
     if pods is None or reservations is None:
         names = _sorted_names(frozenset((*node.total, *node.allocatable)))
         parts = [_column(node.total, names), _column(node.allocatable, names)]
-        problem = _why_uncounted(node, {})
+        problem = _why_uncounted(node, {}, ())
         return replace(
             node,
             capacity=node_capacity(
@@ -57,8 +59,8 @@ def compute_capacity(
 
     charged = list(map(without_claimed_requests, pods)) if node.devices else pods
     requested = add_amounts([pod.amounts for pod in charged])
-    problem = _why_uncounted(node, requested)
-    held = _still_held(pods, reservations)
+    problem = _why_uncounted(node, requested, pods)
+    held = _still_held(node, pods, reservations)
     reserved = add_amounts(held.values())
     offered = subtract_amounts(node.allocatable, node.node_reserve)
     use = _card_use(node, offered, charged, held)
@@ -114,12 +116,16 @@ def _rounded(cards: float | None) -> float | None:
     return None if cards is None else round(float(cards), NODE_GPU_DIGITS)
 
 
-def _still_held(pods: Sequence[Pod], reservations: Sequence[Reservation]) -> dict[str, Amounts]:
+def _still_held(
+    node: Node, pods: Sequence[Pod], reservations: Sequence[Reservation]
+) -> dict[str, Amounts]:
     """A reservation's pods are counted as pods, so it holds only what they leave."""
+    layout = node.gpu_layout or _NO_GPUS
     return {
-        each.uid: subtract_amounts(
+        each.uid: scheme_of(layout).still_held(
+            layout,
             (each.allocatable or each.requests).amounts,
-            add_amounts([pod.amounts for pod in pods if pod.reservation_uid == each.uid]),
+            [pod for pod in pods if pod.reservation_uid == each.uid],
         )
         for each in reservations
         if each.holds_capacity
@@ -134,19 +140,28 @@ def _card_use(
         return None
     gpu_pods = [pod for pod in pods if pod.requests_gpu]
     if layout is not None:
-        use = scheme_of(layout).use(layout, offered, gpu_pods, list(held.values()))
+        use = scheme_of(layout).use(layout, offered, gpu_pods, held)
         return with_claims(use, layout) if layout.allocation is GpuAllocation.BOTH else use
-    requested = sum(cards_requested(pod.amounts, None) or 0.0 for pod in gpu_pods)
+    requested = sum(cards_requested(pod.amounts, None, pod.shares) or 0.0 for pod in gpu_pods)
     return CardUse(requested, 0.0, 0.0, 0)
 
 
-def _why_uncounted(node: Node, requested: Amounts) -> str | None:
+def _why_uncounted(node: Node, requested: Amounts, pods: Sequence[Pod]) -> str | None:
     layout = node.gpu_layout
     if layout is None or layout.problem or node.gpu_problem:
         return (layout.problem if layout else None) or node.gpu_problem
-    for name in filter(is_gpu_resource, sorted(requested.keys() & node.total.keys())):
-        if not scheme_of(layout).counts(layout, name):
+    scheme = scheme_of(layout)
+    for name in sorted(card_resources(tuple(node.total))):
+        if scheme.counts(layout, name):
+            continue
+        if node.total[name] and is_other_hardware(name):
+            return f"it also has {name}"
+        if name in requested:
             return f"its pods also take them as {name}"
+    if unread := [(pod.id, pod) for pod in pods if pod.unreadable_annotation]:
+        _, pod = min(unread)
+        name = f"{pod.namespace}/{pod.name}"
+        return f"the {pod.unreadable_annotation} annotation of the pod {name} cannot be read"
     return None
 
 
@@ -218,7 +233,8 @@ def _node_gpu(
             )
             for name in sorted(node.total)
             # Amounts in bytes are no count of devices, and do not fit GraphQL's Int.
-            if is_gpu_resource(name) and node.total[name] <= LARGEST_INT
+            if (names_cards(name) or name == layout.whole_resource)
+            and node.total[name] <= LARGEST_INT
         )
     return NodeGpu(
         layout.model,

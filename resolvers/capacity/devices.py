@@ -123,6 +123,7 @@ def _with_cards(node: Node, devices: NodeDevices, cards: Sequence[DraCard]) -> N
         layout = replace(_offered_twice(node, plugin, cards), dra=totals)
     else:
         layout = replace(_described(node, cards), dra=totals, cards=shown, card_count=len(cards))
+        layout = replace(layout, cards_differ=len({card.product for card in cards}) > 1)
     forms = {form.id: form for card in cards for form in card.forms}
     by_claim = {}
     for claim in devices.claims:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from resolvers.model.devices import NodeDevices
 from resolvers.model.gpu import GpuLayout, NodeGpu
 from resolvers.model.metadata import Condition, Taint
+from resolvers.model.node_health import NodeWarning
 from resolvers.model.pod import Pod
 from resolvers.model.reservation import Reservation
 from resolvers.model.resources import NO_RESOURCES, Amounts, Capacity
@@ -46,6 +47,7 @@ class Node(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True):
     # What Koordinator's node annotation keeps back from `allocatable`.
     node_reserve: Amounts
     gpu_layout: GpuLayout | None
+    warnings: tuple[NodeWarning, ...] = ()
 
     # Filled in by `accounting.compute_capacity`. None while they are unknown.
     capacity: Capacity = Capacity(NO_RESOURCES, NO_RESOURCES)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from resolvers.model.gpu import GpuSharing
+from resolvers.model.gpu import CardFilter, GpuSharing
 from resolvers.model.node import Node
 from resolvers.model.quantity import to_amount
 from resolvers.model.selector import Selector
@@ -62,19 +63,39 @@ def _identity_tests(wanted: NodeFilter) -> Iterator[NodeTest]:
 def _gpu_tests(wanted: NodeFilter) -> Iterator[NodeTest]:
     if wanted.has_gpu is not None:
         yield lambda node: (node.gpu is not None) is wanted.has_gpu
-    if wanted.gpu_models is not None:
-        names = {name.strip().casefold() for name in wanted.gpu_models} - {""}
-        yield lambda node: node.gpu and _is_named(node.gpu.model, node.gpu.product, names)
+    if cards := card_filter(wanted):
+        yield _has_cards(cards, wanted.min_free_whole_gpus or 0)
     if wanted.gpu_sharing is not None:
         sharing = set(wanted.gpu_sharing)
         yield lambda node: node.gpu and node.gpu.sharing in sharing
-    if wanted.min_gpu_memory is not None:
-        least = to_amount("memory", wanted.min_gpu_memory)
-        yield lambda node: node.gpu and (node.gpu.memory_per_card or -1) >= least
 
 
-def _is_named(model: str | None, product: str | None, names: set[str]) -> bool:
-    return (model or "").casefold() in names or (product or "").casefold() in names
+def card_filter(wanted: NodeFilter) -> CardFilter | None:
+    models, memory = wanted.gpu_models, wanted.min_gpu_memory
+    if models is None and memory is None:
+        return None
+    return CardFilter(
+        None if models is None else frozenset(name.strip().casefold() for name in models) - {""},
+        None if memory is None else to_amount("memory", memory),
+    )
+
+
+def _has_cards(cards: CardFilter, least_idle: int) -> NodeTest:
+    matches = lru_cache(maxsize=None)(cards.matches)
+
+    def test(node: Node) -> bool:
+        if (layout := node.gpu_layout) is None:
+            return False
+        if not layout.cards_differ:
+            return matches(layout.model, layout.product, layout.memory_per_card)
+        own = (node.gpu and node.gpu.cards) or layout.cards
+        # The name of the mixture, as `capacity` groups it, also selects the node.
+        found = cards.among(own) or (
+            own if matches(layout.model, None, layout.memory_per_card) else ()
+        )
+        return bool(found) and sum(card.is_whole_and_idle for card in found) >= least_idle
+
+    return test
 
 
 def _room_tests(wanted: NodeFilter) -> Iterator[NodeTest]:

@@ -53,6 +53,8 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     ready: bool = False
     restarts: int = 0
     waiting: ContainerWait | None = None
+    # One that should say which cards it has.
+    unreadable_annotation: str | None = None
 
     @property
     def waiting_reason(self) -> str | None:

@@ -7,12 +7,13 @@ from itertools import count
 from msgspec.structs import replace
 
 from resolvers.capacity.accounting import compute_capacity
-from resolvers.capacity.gpu.schemes import scheme_of
-from resolvers.model.gpu import GpuLayout, is_gpu_resource
+from resolvers.capacity.gpu.schemes import names_cards, scheme_of
+from resolvers.model.gpu import GpuLayout
 from resolvers.model.ids import make_id
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.reservation import ReservationPhase
+from resolvers.placement.cards import gpu_request, with_only
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.engine import Assignment, Placement
 from resolvers.placement.owned_reservations import reservation_for
@@ -39,15 +40,18 @@ def assume(placement: Placement, assignments: Sequence[Assignment]) -> ClusterSt
 
 def _with_replicas(node: Node, demand: Demand, replicas: int) -> Node:
     layout = node.gpu_layout or GpuLayout()
-    scheme, gpu = scheme_of(layout), demand.gpu
-    need = demand.amounts | (scheme.need(layout, gpu) if gpu.count else {})
+    scheme, gpu = scheme_of(layout), gpu_request(demand)
+    need = demand.amounts | (scheme.need(layout, gpu) if gpu.count or gpu.named else {})
+    cards = demand.cards if layout.cards_differ and gpu.count else None
     pods = _pods_on(node, demand, scheme.requested(layout, gpu) if gpu.count else {})
     # Which card or reservation a replica takes depends on what the one before it took.
-    while replicas and (gpu.share or node.held):
+    while replicas and (gpu.share or cards or node.held):
         pod, reservations = next(pods), node.reservations
-        if gpu.share:
-            pod = replace(pod, shares=scheme.shares_for(node, gpu))
-        elif used := reservation_for(node, demand, need):
+        if gpu.share or cards:
+            pod = replace(
+                pod, shares=scheme.shares_for(with_only(cards, node) if cards else node, gpu)
+            )
+        elif used := reservation_for(node, demand, gpu, need):
             pod = replace(pod, reservation_uid=used.uid)
             if used.allocate_once:
                 ended = replace(used, phase=ReservationPhase.SUCCEEDED)
@@ -60,7 +64,7 @@ def _with_replicas(node: Node, demand: Demand, replicas: int) -> Node:
 
 def _pods_on(node: Node, demand: Demand, gpus: dict[str, int]) -> Iterator[Pod]:
     amounts, labels = demand.amounts | gpus, dict(demand.labels or {})
-    namespace, requests_gpu = demand.namespace or "default", any(map(is_gpu_resource, amounts))
+    namespace, requests_gpu = demand.namespace or "default", any(map(names_cards, amounts))
     terms = as_admitted(demand.constraints.pod_anti_affinity, labels)
     constraints = replace(demand.constraints, pod_anti_affinity=tuple(terms))
     for place in count(len(node.pods or ()) + 1):
@@ -78,6 +82,7 @@ def _pods_on(node: Node, demand: Demand, gpus: dict[str, int]) -> Iterator[Pod]:
             labels=labels,
             constraints=constraints,
             owner=demand.owner,
-            requests_gpu=requests_gpu,
+            requests_gpu=requests_gpu or bool(demand.gpu.parts),
+            shares=demand.gpu.parts,
             volumes=tuple(each for each in demand.volumes if not each.is_own),
         )

@@ -130,6 +130,15 @@ class Placement:
         most = min(replicas, _MOST_NEW_NODES) if by_host else replicas
         return bisect_left(range(most), True, key=is_enough) if is_enough(most) else None
 
+    @property
+    def needs_warned_nodes(self) -> bool:
+        """Whether it fits only with nodes that report a fault or are about to go."""
+        left = self.pods.replicas
+        for node, count in self.accepted if self.fits else ():
+            if not node.warnings and (left := left - count) <= 0:
+                return False
+        return self.fits
+
     @cached_property
     def assignments(self) -> list[Assignment]:
         """Nodes with the fewest whole cards free come first, so that large blocks stay whole."""
@@ -186,6 +195,7 @@ def _is_schedulers_choice(limit: Limit) -> bool:
     return isinstance(limit, SameDomain) and not limit.is_our_choice
 
 
-def _tightness(accepted: tuple[Node, int]) -> tuple[int, int, int, str]:
+def _tightness(accepted: tuple[Node, int]) -> tuple[bool, int, int, int, str]:
     node, count = accepted
-    return node.idle_cards, count, (node.headroom or {}).get("cpu", 0), node.name
+    cores = (node.headroom or {}).get("cpu", 0)
+    return node.warnings != (), node.idle_cards, count, cores, node.name

@@ -1,25 +1,32 @@
 """The room that pods find in the reservations that they own."""
 
-from resolvers.capacity.gpu.scheme import IDLE_CARDS, whole_number
-from resolvers.capacity.gpu.schemes import cards_requested
+from resolvers.capacity.gpu.scheme import IDLE_CARDS, ONE_BY_CARD
+from resolvers.capacity.gpu.schemes import scheme_of
+from resolvers.model.gpu import GpuRequest
 from resolvers.model.node import Node
 from resolvers.model.reservation import AllocatePolicy, Reservation, ReservationPhase
 from resolvers.model.resources import Amounts
 from resolvers.placement.request import Demand
 
 
-def replicas_with_reservations(node: Node, demand: Demand, need: Amounts, room: Amounts) -> int:
+def replicas_with_reservations(
+    node: Node, demand: Demand, gpu: GpuRequest, need: Amounts, room: Amounts
+) -> int:
     """`room` is what the node has for anyone, and is used up."""
     owned = [each for each in node.reservations or () if _owns(demand, each)]
-    drawn = sum(_draw(each, need, _holding(node, each), room) for each in owned)
+    drawn = sum(_draw(each, need, _holding(node, each, gpu), room) for each in owned)
     return drawn + max(0, _count(need, room))
 
 
-def reservation_for(node: Node, demand: Demand, need: Amounts) -> Reservation | None:
+def reservation_for(
+    node: Node, demand: Demand, gpu: GpuRequest, need: Amounts
+) -> Reservation | None:
     """The one that the next replica draws on."""
     room = {**(node.headroom or {}), IDLE_CARDS: node.idle_cards}
+    if ONE_BY_CARD in need and node.gpu_layout:
+        room[ONE_BY_CARD] = scheme_of(node.gpu_layout).replicas_by_card(node, gpu)
     for each in node.reservations or () if demand.labels is not None else ():
-        if _owns(demand, each) and _draw(each, need, _holding(node, each), dict(room)):
+        if _owns(demand, each) and _draw(each, need, _holding(node, each, gpu), dict(room)):
             return each
     return None
 
@@ -39,13 +46,12 @@ def _count(need: Amounts, room: Amounts) -> int:
     return min([get(name, 0) // amount for name, amount in need.items()])
 
 
-def _holding(node: Node, reservation: Reservation) -> Amounts:
+def _holding(node: Node, reservation: Reservation, gpu: GpuRequest) -> Amounts:
     """What its owners can still draw."""
     kept = reservation.inner_reserve
     held = {name: max(0, n - kept.get(name, 0)) for name, n in node.held[reservation.uid].items()}
-    if node.gpu_layout is None or node.gpu_layout.whole_resource not in held:
-        return held
-    return held | {IDLE_CARDS: whole_number(cards_requested(held, node.gpu_layout) or 0)}
+    layout = node.gpu_layout
+    return scheme_of(layout).drawable(node, reservation.uid, held, gpu) if layout else held
 
 
 def _draw(reservation: Reservation, need: Amounts, held: Amounts, room: Amounts) -> int:

@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from resolvers.model.accelerators import is_other_hardware
 from resolvers.model.constraints import Constraints
 from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import (
+    AMD_GPU,
+    HAMI_AMD_MEMORY,
     HAMI_CORES,
     HAMI_MEMORY,
     HAMI_RESOURCES,
     MIB,
     NVIDIA_GPU,
     WHOLE_CARD_RESOURCES,
+    Allocator,
+    CardFilter,
     GpuRequest,
     is_gpu_resource,
 )
@@ -65,6 +70,8 @@ class Demand(Struct, frozen=True, kw_only=True):
     # With its pod slot, and without what `gpu` covers.
     amounts: Amounts
     gpu: GpuRequest = GpuRequest()
+    # Which cards will do, on a node whose cards differ.
+    cards: CardFilter | None = None
     constraints: Constraints = Constraints()
     volumes: tuple[PodVolume, ...] = ()
     claims: tuple[PodClaim, ...] = ()
@@ -94,7 +101,8 @@ class Demand(Struct, frozen=True, kw_only=True):
             exact[name] = max(each.requests.get(name, 0) for each in resources.containers)
         amounts = {name: to_amount(name, n) for name, n in exact.items() if n} | {"pods": 1}
         split = _with_cards_apart(amounts)
-        return replace(self, amounts=split.amounts, gpu=split.gpu, resources=resources)
+        gpu = replace(split.gpu, parts=self.gpu.parts)
+        return replace(self, amounts=split.amounts, gpu=gpu, resources=resources)
 
 
 def demand_of(requests: Requests) -> Demand:
@@ -112,13 +120,13 @@ def demand_of(requests: Requests) -> Demand:
     if not gpus:
         return _with_cards_apart(amounts)
     resource = requests.gpu_resource
-    if twice := next((name for name in amounts if is_gpu_resource(name)), None):
+    if twice := next((n for n in amounts if is_gpu_resource(n) and not is_other_hardware(n)), None):
         raise Invalid(f"give GPUs either as gpus or as {twice} in other, not both", "other")
     return Demand(amounts=amounts, gpu=GpuRequest(gpus, resource, share))
 
 
 def demand_like(pod: Pod) -> Demand:
-    return _with_cards_apart(
+    demand = _with_cards_apart(
         _per_card(pod),
         constraints=pod.constraints,
         volumes=pod.volumes,
@@ -128,6 +136,10 @@ def demand_like(pod: Pod) -> Demand:
         owner=pod.owner,
         admitted_in=(pod.cluster_id, pod.namespace),
     )
+    if not demand.gpu.count and pod.shares and pod.shares[0].allocator is Allocator.KAI:
+        parts = tuple(replace(share, uuid="") for share in pod.shares)
+        return replace(demand, gpu=GpuRequest(parts=parts))
+    return demand
 
 
 def _per_card(pod: Pod) -> Amounts:
@@ -138,6 +150,7 @@ def _per_card(pod: Pod) -> Amounts:
         HAMI_MEMORY: max(share.memory for share in pod.shares) // MIB,
         HAMI_CORES: max(share.core_percent for share in pod.shares),
     }
+    largest[HAMI_AMD_MEMORY] = largest[HAMI_MEMORY]
     return {name: min(n, largest.get(name) or n) for name, n in pod.amounts.items()}
 
 
@@ -185,8 +198,10 @@ def _gpus(requests: Requests) -> int:
     is_countable = resource and is_label_key(resource) and "/" in resource
     if resource is not None and (not is_countable or resource in HAMI_RESOURCES):
         raise Invalid(f"give a resource name such as {NVIDIA_GPU}", "gpuResource")
-    if is_share and resource not in (None, NVIDIA_GPU):
-        raise Invalid(f"HAMi's shares are of {NVIDIA_GPU}; leave it out", "gpuResource")
+    if is_share and resource not in (None, *WHOLE_CARD_RESOURCES):
+        raise Invalid(
+            f"HAMi's shares are of {NVIDIA_GPU} or {AMD_GPU}; leave it out", "gpuResource"
+        )
     return gpus
 
 

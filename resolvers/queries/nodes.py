@@ -161,6 +161,8 @@ FINDINGS = FindingSearch(
         FindingKind.GPUS_STRANDED,
         FindingKind.GPUS_NOT_COUNTED,
         FindingKind.GPUS_OFFERED_TWICE,
+        FindingKind.GPU_FAULT_REPORTED,
+        FindingKind.GPUS_ON_LEAVING_NODE,
     ],
     NODE_SOURCES,
     _findings,

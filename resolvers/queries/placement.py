@@ -12,7 +12,7 @@ from resolvers.model.gpu import NVIDIA_GPU
 from resolvers.model.ids import split_id
 from resolvers.model.metadata import TaintEffect, Toleration
 from resolvers.model.node import Node
-from resolvers.model.node_filter import NodeFilter
+from resolvers.model.node_filter import NodeFilter, card_filter
 from resolvers.model.node_group import InstanceList, NodeGroup, NodeTemplate
 from resolvers.model.selector import is_label_key
 from resolvers.model.source import Source
@@ -116,11 +116,15 @@ async def report(context: Context, input: PlacementRequest) -> Report:
             options.append(Option(state_of(context, cluster), pods, nodes, selection))
     is_complete = len(options) == len(selection.clusters) and not selection.unlisted_children()
     options += [not_reporting(each, pods, selection) for each in quiet]
-    options.sort(key=lambda each: (not each.fits, -each.max_replicas, each.cluster_id))
+    options.sort(key=_best_first)
     fits: bool | None = any(each.fits for each in options)
     if not fits and (not is_complete or any(each.might_fit for each in options)):
         fits = None
     return Report(fits, options, selection.degraded())
+
+
+def _best_first(option: Option) -> tuple[bool, bool, int, str]:
+    return not option.fits, option.needs_warned_nodes, -option.max_replicas, option.cluster_id
 
 
 def not_reporting(cluster: Cluster, pods: PodSet, selection: NodeSelection) -> Option:
@@ -139,7 +143,7 @@ def pod_set_of(context: Context, request: PlacementRequest) -> PodSet:
         raise Invalid(f"give at most {_MOST_TOLERATIONS}", "tolerations")
     demand = _demand(context, request)
     given = [Toleration(t.key or None, t.value, t.effect) for t in request.tolerations or ()]
-    demand = demand.tolerating(given)
+    demand = replace(demand.tolerating(given), cards=request.nodes and card_filter(request.nodes))
     if request.namespace is not None or request.pod_labels is not None:
         labels = {**(demand.labels or {}), **{p.key: p.value for p in request.pod_labels or ()}}
         demand = replace(demand, namespace=request.namespace or demand.namespace, labels=labels)

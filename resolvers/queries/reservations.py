@@ -8,13 +8,14 @@ from typing import Any
 
 from resolvers.capacity.accounting import consumers, is_idle, on_node
 from resolvers.capacity.findings.reservations import of_reservations
+from resolvers.capacity.gpu.schemes import names_cards
 from resolvers.core.errors import UpstreamUnavailable
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.node import Node
 from resolvers.model.reservation import Reservation, ReservationPhase, ResourceClass
-from resolvers.model.resources import Resources
+from resolvers.model.resources import Amounts, Resources
 from resolvers.model.selector import Selector
 from resolvers.model.source import Source, SourceKind
 from resolvers.queries.finding_search import FindingSearch
@@ -111,10 +112,21 @@ def amounts(part: str) -> Join:
             if resources is not None and resources.gpu != 0.0:
                 each = reservations[index]
                 node = nodes.get(each.node_name or each.requested_node_name)
+                if part == "available" and node and (held := node.held.get(each.uid)) is not None:
+                    resources = _still_held(resources, held, node)
                 parts[index] = _recounted(resources, node)
         return parts
 
     return per_cluster(join)
+
+
+def _still_held(available: Resources, held: Amounts, node: Node) -> Resources:
+    """Its status misses cards that are taken under another name, or that it cannot hold."""
+    amounts = available.amounts
+    if all(held.get(name, 0) >= amounts[name] for name in filter(names_cards, amounts)):
+        return available
+    cards = {n: held.get(n, 0) for n in (*amounts, *held) if names_cards(n)}
+    return on_node(amounts | {n: min(a, amounts.get(n, a)) for n, a in cards.items()}, node)
 
 
 def _recounted(resources: Resources, node: Node | None) -> Resources:

@@ -22,6 +22,7 @@ class Resources:
     memory: Bytes = field("Main memory.")
     gpu: float | None = field(
         "Physical cards. A share counts as its fraction of a card: 1/replicas for a time slice, its"
+        " part of the memory for a vGPU, its"
         " compute slices over the card's for MIG. A HAMi card is used to the larger of its summed"
         " memory and summed core fractions, at most 1, and fully once its slots run out; so pods'"
         " own figures can add up to more. Null when it cannot be told, as for a share that has no"

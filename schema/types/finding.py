@@ -25,6 +25,10 @@ publish(
     GPUS_NOT_COUNTED="A node has accelerators, or may have, that its figures leave out.",
     GPUS_OFFERED_TWICE="A device plugin and a DRA driver both offer the same cards.",
     GPUS_HELD_BY_FAILING_POD="A pod holds cards, and a container of it fails to run.",
+    GPU_FAULT_REPORTED="A condition or label of a ready node reports a fault in its GPUs."
+    " They still count as free.",
+    GPUS_ON_LEAVING_NODE="A taint says that a ready node is about to be removed."
+    " Its cards still count as free.",
     POOL_MEMBER_MISSING="A pool stores a member that its backend or Kubernetes no longer has.",
     NODE_IN_SEVERAL_POOLS="Each of those pools counts it in full.",
     INSTANCE_FAILED="The cloud could not create a machine.",

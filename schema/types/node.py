@@ -46,12 +46,16 @@ class GpuResource:
 @strawberry.type(description="One card. Used means handed out, not measured.")
 class GpuCard:
     uuid: str = field("The card's own id.")
-    healthy: bool = field("Whether it is handed out.")
+    model: str | None = field("As in NodeGpu. Null when nothing names it.")
+    healthy: bool = field("Its driver or device plugin reports no fault.")
+    cordoned: bool = field("HAMi's device-cordon annotation keeps new pods off it.")
     shares_total: int = field("How many containers may share it.")
     shares_used: int = field("How many do.")
     memory_total: Bytes = field("Its memory, with HAMi's scaling.")
     memory_used: Bytes = field("The sum over its shares.")
-    core_percent_total: int = field("Its compute: 100, with HAMi's scaling.")
+    core_percent_total: int = field(
+        "Its compute: 100, with HAMi's scaling. For AMD under HAMi, its compute units."
+    )
     core_percent_used: int = field("The sum over its shares.")
 
 
@@ -59,7 +63,7 @@ class GpuCard:
 class NodeGpu:
     model: str | None = field(
         "One name across label schemes: H100, A100, T4, MI300X. An unrecognised name is kept as it"
-        " is. Null when nothing names it."
+        " is. Under HAMi, several models are joined, as in A10+T4. Null when nothing names it."
     )
     product: str | None = field("The name as the node reports it.")
     sharing: GpuSharing = field("How they are handed out.")
@@ -67,7 +71,8 @@ class NodeGpu:
         "What offers them to the scheduler. Null when nothing does, or that cannot be told."
     )
     memory_per_card: Bytes | None = field(
-        "Of one physical card: as the node reports it, else its product's nominal size, else null."
+        "Of one card or vGPU, without HAMi's scaling; the smallest if HAMi's differ. As the node"
+        " reports it, else its product's nominal size, else null."
     )
     resources: list[GpuResource] | None = field(
         "Each advertised GPU resource. Null while the node's pods are unknown."
@@ -98,7 +103,9 @@ class ClusterNode:
     conditions: list[Condition] = field("Its state, as the kubelet reports it.")
     system: NodeSystem = field("Its software.")
     capacity: Capacity = field("What it has, and where that goes.")
-    gpu: NodeGpu | None = field("Null for a node that shows no sign of a GPU.")
+    gpu: NodeGpu | None = field(
+        "Null for a node that shows no sign of a GPU or another accelerator."
+    )
     pods: list[PodLink] | None = batch(
         nodes.pods, "Its unfinished pods. Null while unknown.", CostWeight(list_length=30)
     )

@@ -19,7 +19,7 @@ ALL_MUST_MATCH = (
 publish(
     GpuSharing,
     "How a node hands out its cards.",
-    NONE="Whole, or in Koordinator's percentages.",
+    NONE="Whole, as vGPUs, or in Koordinator's or KAI's fractions.",
     HAMI="In HAMi's shares of memory and compute.",
     TIME_SLICING="Each card is advertised several times, and its users take turns.",
     MPS="Each card is advertised several times, through NVIDIA's multi-process service.",
@@ -44,7 +44,9 @@ class NodeFilter(node_filter.NodeFilter):
     gpu_models: Sequence[str] | None = optional("Model or product, in any letter case.")
     has_gpu: bool | None = optional("With GPUs, counted or not; or without.")
     gpu_sharing: Sequence[GpuSharing] | None = optional("With GPUs that are handed out so.")
-    min_gpu_memory: Quantity | None = optional("At least this much memory on one card.")
+    min_gpu_memory: Quantity | None = optional(
+        "At least this much memory on some card. `placement` then uses only such cards."
+    )
     min_free_whole_gpus: int | None = optional("At least so many whole cards free.")
     min_free_cpu: Quantity | None = optional("At least so many cores free.")
     min_free_memory: Quantity | None = optional("At least this much memory free.")

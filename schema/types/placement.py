@@ -154,7 +154,8 @@ class PlacementOption:
     topology_value: str | None = field("With `sameTopology`, the value that has the most room.")
     assignments: list[Assignment] = batch(
         placement.worked_out("assignments"),
-        "Up to `replicas`, packed tightest first so that large blocks stay whole.",
+        "Up to `replicas`, packed tightest first so that large blocks stay whole. Nodes that report"
+        " a GPU fault or are about to be removed come last.",
     )
     rejections: list[Rejection] = batch(
         placement.worked_out("rejections"),
@@ -178,7 +179,8 @@ class PlacementReport:
         " might, or could not be read."
     )
     options: list[PlacementOption] = field(
-        "Clusters that fit come first, then by maxReplicas, then by id."
+        "Clusters that fit come first, those that need a failing or leaving node last among them;"
+        " then by maxReplicas, then by id."
     )
     unchecked_rules: list[str] = field("Those of all its options.")
     degraded_sources: list[Source] = field(DEGRADED)

@@ -71,7 +71,9 @@ class PodFilter(pods.PodFilter):
     namespaces: Sequence[str] | None = optional("In one of these namespaces.")
     labels: LabelSelector | None = optional("With such labels.")
     bound: bool | None = optional("On a node, or waiting for one.")
-    requests_gpu: bool | None = optional("Asking for any GPU resource, or for none.")
+    requests_gpu: bool | None = optional(
+        "Asking for a GPU, a part of one or another accelerator; or for none."
+    )
     search: str | None = optional("Part of namespace/name, in any letter case.")
     stuck: bool | None = optional("Pending, or with a container that cannot start.")
 

@@ -152,7 +152,7 @@ CARD = {"id": "GPU-a", "count": 10, "devmem": 81920, "devcore": 100, "type": "A1
 @fuzz
 @given(mangled("GPU-a,10,81920,100,NVIDIA-A100,0,true:" * 2, json.dumps([CARD])))
 def test_a_mangled_registration_is_refused_or_gives_sane_cards(text):
-    cards, _product = parsed(hami_annotations.parse_registration, text) or ((), None)
+    cards = parsed(hami_annotations.parse_registration, text) or ()
     assert all(0 <= card.fraction(2**30, 50) <= 1 and card.shares_total >= 0 for card in cards)
 
 

@@ -19,6 +19,8 @@ const KINDS = {
   GPUS_UNHEALTHY: ["bad", "Failed GPUs"],
   INSTANCE_FAILED: ["bad", "Instances that failed to start"],
   HEARTBEAT_OVERDUE: ["bad", "Clusters that stopped reporting"],
+  GPU_FAULT_REPORTED: ["bad", "Nodes that report a GPU fault"],
+  GPUS_ON_LEAVING_NODE: ["warn", "GPUs on nodes that are being removed"],
   GPUS_STRANDED: ["warn", "Stranded GPUs"],
   RESERVATION_STUCK: ["warn", "Stuck reservations"],
   RESERVATION_IDLE: ["warn", "Idle reservations"],

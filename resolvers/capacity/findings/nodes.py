@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from resolvers.capacity.gpu.hami_annotations import CORDON
 from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.gpu import GpuAllocation
@@ -43,13 +44,43 @@ def _gpu_problems(node: Node) -> Iterator[_Problem]:
     if not node.usable:
         yield from _unusable(node)
     if node.ready and (failed := _failed_cards(node)):
-        yield (
-            FindingKind.GPUS_UNHEALTHY,
-            failed,
-            f"{node.name} has {_cards(failed)} that it does not offer. Look for Xid errors in its"
-            " kernel log and check its device plugin; reset or replace what has failed.",
-        )
+        message = f"{node.name} has {_cards(failed)} that it does not offer. {_hint(node, failed)}"
+        yield FindingKind.GPUS_UNHEALTHY, failed, message
+    if node.ready and node.warnings:
+        yield from _warnings(node)
     yield from _stranded(node)
+
+
+def _hint(node: Node, failed: float) -> str:
+    cards = node.gpu_layout.cards if node.gpu_layout else ()
+    cordoned = sum(card.cordoned for card in cards)
+    hints = []
+    if cordoned:
+        hints.append(f"Its {CORDON} annotation lists {_cards(cordoned)}.")
+    if cordoned < failed:
+        hints.append(
+            "Look for Xid errors in its kernel log and check its device plugin; reset or replace"
+            " what has failed."
+        )
+    return " ".join(hints)
+
+
+def _warnings(node: Node) -> Iterator[_Problem]:
+    cards = node.capacity.total.gpu
+    if faults := [each.signal for each in node.warnings if not each.leaving]:
+        yield (
+            FindingKind.GPU_FAULT_REPORTED,
+            cards,
+            f"{node.name} is ready, but reports {' and '.join(faults)}. Pods that land there may"
+            " fail; cordon it until it is repaired.",
+        )
+    if taints := [each.signal for each in node.warnings if each.leaving]:
+        yield (
+            FindingKind.GPUS_ON_LEAVING_NODE,
+            cards,
+            f"{node.name} is about to be removed: it is tainted {' and '.join(taints)}. Do not"
+            " count on its cards. If it stays, see which pods keep it from draining.",
+        )
 
 
 def _unusable(node: Node) -> Iterator[_Problem]:

@@ -25,16 +25,16 @@ class Dra(Scheme):
         return (layout.dra or _NOTHING).advertised
 
     def use(
-        self, layout: GpuLayout, offered: Amounts, pods: Sequence[Pod], held: Sequence[Amounts]
+        self, layout: GpuLayout, offered: Amounts, pods: Sequence[Pod], held: Mapping[str, Amounts]
     ) -> CardUse:
         """Pods from the time of a device plugin hold cards that no claim names."""
         dra = layout.dra or _NOTHING
-        loose = sum(self.charge(layout, pod.amounts) or 0.0 for pod in pods)
+        loose = sum(self.charge(layout, pod.amounts, pod.shares) or 0.0 for pod in pods)
         free, idle = max(0.0, dra.free - loose), max(0, int(dra.idle_cards - loose))
         return CardUse(dra.used + loose, 0.0, free, idle, layout.cards)
 
     def need(self, layout: GpuLayout, request: GpuRequest) -> Amounts:
-        if request.resource is None and not request.share:
+        if request.count and request.resource is None and not request.share:
             return {IDLE_CARDS: request.count}
         return super().need(layout, request)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from resolvers.model.devices import Device
 from resolvers.model.gpu import is_gpu_resource
-from resolvers.model.gpu_models import gpu_model
+from resolvers.model.gpu_models import mig_slices
 from resolvers.model.metadata import blocking_taints
 
 
@@ -34,7 +34,6 @@ _ADDRESSES = ("parentPciAddr", "resource.kubernetes.io/pciBusID", "pciAddr", "pc
 _CARD_COUNTERS = re.compile(r"pf-(\w{4})-(\w\w)-(\w\w)-(\w)-counter-set")
 _FUNCTIONS_BY_PROFILE = {"spx": 1, "dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
 _MIG_SLICES = re.compile(r"(?:([1-9])c\.)?([1-9])g\.")
-_FOUR_SLICE_MODELS = ("A30", "RTX PRO 6000")
 
 
 @lru_cache(maxsize=256)
@@ -100,7 +99,7 @@ def mig_fraction(device: Device, product: str | None) -> float:
     """Raises ValueError."""
     if (profile := _MIG_SLICES.match(str(device.attributes.get("profile")))) is None:
         raise ValueError(f"the MIG device {device.name} names no profile")
-    card_slices = 4 if gpu_model(product or "") in _FOUR_SLICE_MODELS else 7
+    card_slices = mig_slices(product or "")
     return min(1.0, int(profile[1] or profile[2]) / card_slices)
 
 

@@ -3,37 +3,69 @@
 import re
 from collections.abc import Mapping
 
-from resolvers.model.gpu import (
-    MIB,
-    GpuLayout,
-)
+from resolvers.model.gpu import MIB, GpuLayout
 from resolvers.model.gpu_models import gpu_model
 
 Labels = Mapping[str, str]
 
 GKE = "cloud.google.com/gke-"
-_EKS = ("karpenter.k8s.aws/instance-gpu-", "eks.amazonaws.com/instance-gpu-")
+_EKS = ("karpenter.k8s.aws/instance-", "eks.amazonaws.com/instance-")
+_COREWEAVE = "gpu.nvidia.com/"
+# What a driver reports comes first, then what a cloud sets, then what people set.
 _PRODUCT_LABELS = (
     "nvidia.com/gpu.product",
     "amd.com/gpu.product-name",
+    "node.koordinator.sh/gpu-model",
+    "aliyun.accelerator/nvidia_name",
     f"{GKE}accelerator",
-    *(f"{prefix}name" for prefix in _EKS),
+    *(f"{prefix}gpu-name" for prefix in _EKS),
+    f"{_COREWEAVE}class",
+    f"{_COREWEAVE}model",
+    "nebius.com/gpu-name",
+    "doks.digitalocean.com/gpu-model",
     "k8s.amazonaws.com/accelerator",
+    "skypilot.co/accelerator",
 )
-CLOUD_COUNT_LABELS = (f"{GKE}accelerator-count", *(f"{prefix}count" for prefix in _EKS))
-CLOUD_MEMORY_LABELS = tuple(f"{prefix}memory" for prefix in _EKS)
+# These name accelerators that are no GPUs.
+_ACCELERATOR_LABELS = (f"{GKE}tpu-accelerator", *(f"{prefix}accelerator-name" for prefix in _EKS))
+CLOUD_COUNT_LABELS = (
+    f"{GKE}accelerator-count",
+    *(f"{prefix}gpu-count" for prefix in _EKS),
+    f"{_COREWEAVE}count",
+)
+CLOUD_MEMORY_LABELS = tuple(f"{prefix}gpu-memory" for prefix in _EKS)
+# People put these in the labels above. A p3.2xlarge has no "P3", nor an a2-highgpu-1g an A2.
+_INSTANCE_TYPE = re.compile(r"\.(?:[0-9]*x?large|metal)|^[a-z][0-9]x?-(?:[a-z]+gpu|standard)-")
 
 
 def labelled_layout(labels: Labels) -> GpuLayout:
-    product = next((labels[key] for key in _PRODUCT_LABELS if labels.get(key)), None)
-    mebibytes = number(labels, "nvidia.com/gpu.memory", *CLOUD_MEMORY_LABELS)
-    if amd := re.fullmatch(r"([1-9][0-9]{0,3})G", labels.get("amd.com/gpu.vram", "")):
-        mebibytes = mebibytes or int(amd[1]) * 1024
+    products = filter(None, map(labels.get, (*_PRODUCT_LABELS, *_ACCELERATOR_LABELS)))
+    product = next((each for each in products if not _INSTANCE_TYPE.search(each)), None)
     return GpuLayout(
         model=product and gpu_model(product),
         product=product,
-        memory_per_card=mebibytes and mebibytes * MIB,
+        memory_per_card=_memory(labels),
         labelled_count=number(labels, "nvidia.com/gpu.count", *CLOUD_COUNT_LABELS),
+    )
+
+
+def _memory(labels: Labels) -> int | None:
+    if mebibytes := number(labels, "nvidia.com/gpu.memory", *CLOUD_MEMORY_LABELS):
+        return mebibytes * MIB
+    if amd := re.fullmatch(r"([1-9][0-9]{0,3})G", labels.get("amd.com/gpu.vram", "")):
+        return int(amd[1]) * 1024 * MIB
+    # In thousands of MiB, rounded down: 81 for an H100.
+    thousands = number(labels, f"{_COREWEAVE}vram")
+    return thousands and thousands * 1000 * MIB
+
+
+def names_a_gpu(labels: Labels) -> bool:
+    return (
+        any(map(labels.get, (*_PRODUCT_LABELS, *_ACCELERATOR_LABELS)))
+        or labels.get("nvidia.com/gpu.present") == "true"
+        or labels.get("feature.node.kubernetes.io/amd-gpu") == "true"
+        or labels.get("kubernetes.azure.com/accelerator") in ("nvidia", "amd")
+        or labels.get("accelerator", "").startswith("nvidia")
     )
 
 

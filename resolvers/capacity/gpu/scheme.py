@@ -7,12 +7,13 @@ from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
 
-from resolvers.capacity.gpu.units import WHOLE_CARDS, cards_by_weight
+from resolvers.capacity.gpu.units import WHOLE_CARDS, cards_by_weight, kai_cards
 from resolvers.model.gpu import (
     KOORDINATOR_GPU,
     KOORDINATOR_SHARED,
     NVIDIA_GPU,
     WHOLE_CARD_RESOURCES,
+    Allocator,
     CardShare,
     GpuCard,
     GpuLayout,
@@ -20,7 +21,7 @@ from resolvers.model.gpu import (
 )
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
-from resolvers.model.resources import Amounts
+from resolvers.model.resources import Amounts, add_amounts, subtract_amounts
 
 _ROUNDING = 1e-9
 
@@ -52,6 +53,8 @@ class Scheme(ABC):
     name: ClassVar[str]
     # The schemes that would claim its nodes too, by reading the same resources less well.
     overrides: ClassVar[tuple[str, ...]] = ()
+    # Those that pods ask for its cards by. Names that `is_gpu_resource` knows may be left out.
+    resources: ClassVar[tuple[str, ...]] = ()
     # Whether a Koordinator reservation keeps its cards from other pods.
     reservable: ClassVar[bool] = True
 
@@ -79,14 +82,18 @@ class Scheme(ABC):
         self, layout: GpuLayout, asked: Mapping[str, int], shares: tuple[CardShare, ...] = ()
     ) -> float | None:
         """The cards that one request takes. None if that cannot be told."""
+        if shares and shares[0].allocator is Allocator.KAI:
+            units = kai_cards(shares, layout.memory_per_card)
+            return units and units * layout.weights.get(NVIDIA_GPU, 1.0)
         return cards_by_weight(asked, WHOLE_CARDS | layout.weights, layout.memory_per_card) or None
 
     def use(
-        self, layout: GpuLayout, offered: Amounts, pods: Sequence[Pod], held: Sequence[Amounts]
+        self, layout: GpuLayout, offered: Amounts, pods: Sequence[Pod], held: Mapping[str, Amounts]
     ) -> CardUse:
-        """`offered` is what the node lets pods take; `held`, what each reservation still holds."""
-        requests = [*(pod.amounts for pod in pods), *held]
-        sizes = [self.charge(layout, amounts) or 0.0 for amounts in requests]
+        """`offered` is what the node lets pods take; `held`, what reservations hold, by uid."""
+        requests = [*(pod.amounts for pod in pods), *held.values()]
+        sizes = [self.charge(layout, pod.amounts, pod.shares) or 0.0 for pod in pods]
+        sizes += [self.charge(layout, amounts) or 0.0 for amounts in held.values()]
         requested, reserved = sum(sizes[: len(pods)]), sum(sizes[len(pods) :])
         free = max(0.0, self.cards_offered(layout, offered) - requested - reserved)
         idle = self.idle_cards(layout, offered, requests, sizes)
@@ -102,9 +109,24 @@ class Scheme(ABC):
         )
         return max(0, whole_number(self.cards_offered(layout, offered)) - touched)
 
+    def still_held(self, layout: GpuLayout, reserved: Amounts, pods: Sequence[Pod]) -> Amounts:
+        """What a reservation holds beside its own pods."""
+        held = subtract_amounts(reserved, add_amounts([pod.amounts for pod in pods]))
+        if self.reservable:
+            return held
+        return {name: n for name, n in held.items() if not self.counts(layout, name)}
+
+    def drawable(self, node: Node, uid: str, held: Amounts, request: GpuRequest) -> Amounts:
+        """What a reservation holds, under each name that its owners may need it by."""
+        if (layout := node.gpu_layout) is None or layout.whole_resource not in held:
+            return held
+        return held | {IDLE_CARDS: whole_number(self.charge(layout, held) or 0)}
+
     def need(self, layout: GpuLayout, request: GpuRequest) -> Amounts:
         """What one replica takes. Nodes with the same `whole_resource` must get the same."""
         count, resource, whole = request.count, request.resource, layout.whole_resource
+        if not count:
+            return {}
         if request.share:
             return {NVIDIA_GPU: count, ONE_BY_CARD: 1}
         if whole is None:
@@ -132,7 +154,7 @@ class Scheme(ABC):
 
     def shortage(self, node: Node, request: GpuRequest) -> tuple[str, float]:
         """Where no replica fits card by card: the resource that is short, and by how much."""
-        return NVIDIA_GPU, float(request.count)
+        return NVIDIA_GPU, float(request.count or len(request.parts))
 
 
 def whole_number(cards: float) -> int:

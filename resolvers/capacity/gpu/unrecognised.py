@@ -1,7 +1,8 @@
-"""Nodes that show signs of a GPU, and that no scheme claims."""
+"""Nodes that show signs of an accelerator, and that no scheme claims."""
 
 from msgspec.structs import replace
 
+from resolvers.capacity.gpu.labels import names_a_gpu
 from resolvers.capacity.gpu.scheme import NodeFacts, Scheme
 from resolvers.model.gpu import WHOLE_CARD_RESOURCES, GpuLayout, is_gpu_resource
 
@@ -13,14 +14,7 @@ class Unrecognised(Scheme):
         labels, capacity = node.labels, node.capacity
         if foreign := sorted(name for name in capacity if capacity[name] and is_gpu_resource(name)):
             return replace(base, problem=f"it advertises them as {', '.join(foreign)}")
-        present = (
-            base.product
-            or base.labelled_count
-            or labels.get("nvidia.com/gpu.present") == "true"
-            or "nvidia"
-            in (labels.get("kubernetes.azure.com/accelerator"), labels.get("accelerator"))
-        )
-        if not present:
+        if not (base.labelled_count or names_a_gpu(labels)):
             return None
         has_stopped = any(name in capacity for name in WHOLE_CARD_RESOURCES)
         if has_stopped and base.labelled_count:

@@ -23,6 +23,7 @@ from resolvers.kubernetes.kinds.wire import (
 )
 from resolvers.model.ids import make_id
 from resolvers.model.node import Node, NodeSystem
+from resolvers.model.node_health import node_warnings
 from resolvers.model.source import SourceKind
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
@@ -78,6 +79,7 @@ def read_node(cluster_id: str, name: str, wire: WireNode) -> Node:
     allocatable = read_amounts(status.allocatable or status.capacity)
     total = allocatable | read_amounts(status.capacity)
     conditions = read_conditions(status.conditions)
+    taints = read_taints(spec.taints)
     addresses = status.addresses or []
     info = astuple(status.node_info or _Info())
     return Node(
@@ -94,13 +96,14 @@ def read_node(cluster_id: str, name: str, wire: WireNode) -> Node:
         instance_type=next(filter(None, map(labels.get, _TYPE_LABELS)), None),
         created_at=metadata.created_at,
         labels=labels,
-        taints=read_taints(spec.taints),
+        taints=taints,
         conditions=conditions,
         system=NodeSystem(*(intern(text) if text else None for text in info)),
         total=total,
         allocatable=allocatable,
         node_reserve=read_node_reserve(annotations.get(NODE_RESERVE)),
         gpu_layout=gpu_layout(NodeFacts(labels, annotations, total)),
+        warnings=node_warnings(conditions, taints, labels),
     )
 
 

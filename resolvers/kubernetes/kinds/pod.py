@@ -2,17 +2,18 @@
 
 import contextlib
 from collections.abc import Reversible
-from functools import lru_cache
 from operator import attrgetter
 from sys import intern
 
 import msgspec
 
-from resolvers.capacity.gpu.hami_annotations import ALLOCATION, parse_allocation
+from resolvers.capacity.gpu import kai
+from resolvers.capacity.gpu.schemes import card_resources
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.pod_constraints import read_constraints
 from resolvers.kubernetes.kinds.pod_containers import is_ready, read_containers
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
+from resolvers.kubernetes.kinds.pod_shares import ShareAnnotations, read_shares
 from resolvers.kubernetes.kinds.pod_volumes import WireVolume, read_volumes
 from resolvers.kubernetes.kinds.wire import (
     Metadata,
@@ -20,16 +21,18 @@ from resolvers.kubernetes.kinds.wire import (
     read_labels,
 )
 from resolvers.model.devices import PodClaim
-from resolvers.model.gpu import CardShare, is_gpu_resource
+from resolvers.model.gpu import NVIDIA_GPU
 from resolvers.model.pod import Pod
 from resolvers.model.source import SourceKind
 
 
-class _Annotations(Wire):
-    shares: str | None = msgspec.field(default=None, name=ALLOCATION)
+class _Annotations(ShareAnnotations):
     reservation: str | None = msgspec.field(
         default=None, name="scheduling.koordinator.sh/reservation-allocated"
     )
+
+
+_NO_ANNOTATIONS = _Annotations()
 
 
 class _Owner(Wire):
@@ -65,7 +68,6 @@ class _Spec(RequestSpec):
 
 
 class _Status(RequestStatus):
-    phase: str = "Pending"
     nominated_node_name: str | None = None
     resource_claim_statuses: list[_Claim] | None = None
     extended_resource_claim_status: _ExtendedClaim | None = None
@@ -92,7 +94,15 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         return None
     amounts = effective_request(spec, status)
     annotations = metadata.annotations
-    shares = _shares(annotations.shares, spec) if annotations and annotations.shares else ()
+    namespace, labels = intern(metadata.namespace or "default"), read_labels(metadata.labels)
+    names_gpu = bool(card_resources(tuple(amounts)))
+    shares, unreadable = (
+        read_shares(annotations, spec, status, labels, names_gpu=names_gpu)
+        if annotations and annotations != _NO_ANNOTATIONS
+        else ((), None)
+    )
+    if not shares and amounts.get(NVIDIA_GPU) == 1 and kai.is_holder(namespace, labels):
+        shares = kai.holder_shares(labels)
     owner = next((each for each in metadata.owner_references or () if each.controller), None)
     volumes, sources = read_volumes(metadata.name, spec.volumes) if spec.volumes else ((), ())
     sources += ("resourceClaims",) if spec.resource_claims else ()
@@ -102,16 +112,16 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
     return Pod(
         id=pod_id,
         cluster_id=cluster_id,
-        namespace=intern(metadata.namespace or "default"),
+        namespace=namespace,
         name=metadata.name,
         phase=intern(status.phase),
         created_at=metadata.created_at,
         node_name=intern(spec.node_name) if spec.node_name else None,
         amounts=amounts,
-        labels=read_labels(metadata.labels),
+        labels=labels,
         constraints=read_constraints(wire.spec, spec, sources, is_pinned=is_pinned),
         owner=intern(f"{owner.kind}/{owner.name}") if owner else None,
-        requests_gpu=bool(shares) or _names_gpu(tuple(amounts)),
+        requests_gpu=bool(shares) or names_gpu,
         claims=_claims(spec, status) if has_claims else (),
         shares=shares,
         reservation_uid=_reservation_uid(annotations.reservation) if annotations else None,
@@ -123,12 +133,8 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         restarts=restarts,
         # The containers of a pod that is being deleted are killed, and have not failed.
         waiting=None if metadata.deletion_timestamp else waiting,
+        unreadable_annotation=unreadable,
     )
-
-
-@lru_cache(maxsize=1024)
-def _names_gpu(resources: tuple[str, ...]) -> bool:
-    return any(map(is_gpu_resource, resources))
 
 
 def _claims(spec: _Spec, status: _Status) -> tuple[PodClaim, ...]:
@@ -146,16 +152,6 @@ def _claims(spec: _Spec, status: _Status) -> tuple[PodClaim, ...]:
 
 def _template(claim: _Claim) -> str | None:
     return intern(name) if (name := claim.resource_claim_template_name) else None
-
-
-def _shares(annotation: str, spec: _Spec) -> tuple[CardShare, ...]:
-    # Anyone who can make a pod can write its annotations. A broken one must not hide the pod:
-    # it is then charged by its requests.
-    early = spec.init_containers or ()
-    sidecars = [place for place, each in enumerate(early) if each.restart_policy == "Always"]
-    with contextlib.suppress(ValueError):
-        return parse_allocation(annotation, len(spec.containers or ()), len(early), sidecars)
-    return ()
 
 
 def _reservation_uid(annotation: str | None) -> str | None:

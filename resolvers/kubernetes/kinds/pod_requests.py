@@ -51,6 +51,10 @@ class ContainerStatus(Wire):
     state: _State | None = None
     last_state: _State | None = None
 
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.state and self.state.terminated and not self.state.terminated.exit_code)
+
 
 class RequestSpec(Wire):
     containers: list[Container] | None = None
@@ -61,6 +65,7 @@ class RequestSpec(Wire):
 
 
 class RequestStatus(ContainerStatus):
+    phase: str = "Pending"
     conditions: list[WireCondition] | None = None
     container_statuses: list[ContainerStatus] | None = None
     init_container_statuses: list[ContainerStatus] | None = None

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from resolvers.capacity.gpu import kai
 from resolvers.kubernetes.kinds.pod import WirePod, read_pod
 from resolvers.kubernetes.kinds.pod_constraints import ConstraintSpec
 from resolvers.kubernetes.kinds.pod_requests import Container, RequestSpec, Requirements
@@ -21,6 +22,7 @@ T = TypeVar("T")
 class _Metadata(Wire):
     name: str | None = None
     labels: dict[str, str] | None = None
+    annotations: dict[str, Any] | None = None
 
 
 class _Spec(RequestSpec):
@@ -37,7 +39,8 @@ def demand_of_template(template: dict[str, Any], namespace: str, owner: str | No
     _check_volumes(spec)
     resources = _resources(spec)
     name = metadata.name or (owner or "pod").rpartition("/")[2] or "pod"
-    own = {"name": name, "namespace": namespace, "labels": metadata.labels}
+    asked = {k: v for k, v in (metadata.annotations or {}).items() if k in kai.ANNOTATIONS}
+    own = {"name": name, "namespace": namespace, "labels": metadata.labels, "annotations": asked}
     try:
         pod = read_pod("", "", _decode({"metadata": own, "spec": given}, WirePod, "spec"))
     except msgspec.ValidationError as error:

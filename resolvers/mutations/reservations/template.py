@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from resolvers.capacity.gpu.schemes import names_cards, scheme_of
 from resolvers.kubernetes.kinds.wire import TAINT_EFFECTS
 from resolvers.model.gpu import KOORDINATOR_CORE, KOORDINATOR_RATIO, NVIDIA_GPU
 from resolvers.model.metadata import Toleration
@@ -22,6 +23,9 @@ def check_reservable(demand: Demand, field: str) -> None:
     if demand.gpu.share:
         message = "Koordinator cannot hold HAMi's shares of a card; reserve whole cards with gpus"
         raise WriteRefused(Code.NOT_SUPPORTED, message, field)
+    if demand.gpu.parts:
+        message = "Koordinator cannot hold KAI's fractions of a card; reserve whole cards with gpus"
+        raise WriteRefused(Code.NOT_SUPPORTED, message, field)
     if not demand.gpu.count and demand.amounts.keys() <= {"pods"}:
         raise Invalid("it asks for nothing to reserve, such as cpu, memory or gpus", field)
 
@@ -38,6 +42,8 @@ def tolerations_of(given: Sequence[TolerationInput] | None) -> tuple[Toleration,
 def template_of(demand: Demand, node: Node | None, scheduler: str) -> Json:
     """Pinned to `node`, if given. Raises Invalid."""
     amounts = demand.amounts | _gpu_amounts(demand, node)
+    if node and any(map(names_cards, amounts)):
+        _check_cards_can_be_held(node)
     requests = {name: format_amount(name, n) for name, n in amounts.items() if name != "pods"}
     # As in a pod, what cannot be overcommitted has a limit equal to its request.
     limits = {name: n for name, n in requests.items() if "/" in name or "hugepages-" in name}
@@ -50,6 +56,15 @@ def template_of(demand: Demand, node: Node | None, scheduler: str) -> Json:
         **_node_rules(demand.constraints.node_selector),
     )
     return {"spec": spec}
+
+
+def _check_cards_can_be_held(node: Node) -> None:
+    if (layout := node.gpu_layout) and not scheme_of(layout).reservable:
+        message = (
+            f"the cards of node {node.name!r} are handed out by {layout.scheme}, which ignores"
+            " reservations; choose another node"
+        )
+        raise WriteRefused(Code.NOT_SUPPORTED, message, "node")
 
 
 def _gpu_amounts(demand: Demand, node: Node | None) -> Amounts:

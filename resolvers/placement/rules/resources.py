@@ -10,6 +10,7 @@ from resolvers.model.node import Node
 from resolvers.model.resources import Amounts
 from resolvers.placement import shortage
 from resolvers.placement.blocker import Blocker
+from resolvers.placement.cards import gpu_request, with_only
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.owned_reservations import replicas_with_reservations
 from resolvers.placement.request import PodSet
@@ -46,6 +47,7 @@ class _Resources(Check):
     def __init__(self, pods: PodSet, _: ClusterState) -> None:
         self._replicas = pods.replicas
         self._demand, self._are_reservations = pods.demand, pods.are_reservations
+        self._gpu, self._cards = gpu_request(pods.demand), pods.demand.cards
         # What a reservation holds is room for its pods, but never for another reservation.
         self._may_own = pods.demand.labels is not None and not pods.are_reservations
         self._needs: dict[tuple[str, str | None], _Need] = {}
@@ -53,6 +55,8 @@ class _Resources(Check):
     def room(self, node: Node) -> Room:
         layout = node.gpu_layout or _NO_GPUS
         need, tests = self._needs.get((layout.scheme, layout.whole_resource)) or self._need(layout)
+        if layout.cards_differ and self._cards:
+            node = with_only(self._cards, node)
         headroom, held = node.headroom or {}, node.held
         count, by_card = UNLIMITED, 0
         short: list[Obstacle] = []
@@ -65,6 +69,8 @@ class _Resources(Check):
                     reserved = 0
                     for amounts in held.values():
                         reserved += amounts.get(subject, 0)
+                    if name is IDLE_CARDS and (part := node.capacity.reserved):
+                        reserved = max(reserved, round((part.gpu or 0) * weight))  # By any name.
                     reason = _RESERVED if reserved >= lack else reason
                 if short and short[-1][1] == subject:  # Idle cards say more than their units.
                     short.pop()
@@ -72,7 +78,7 @@ class _Resources(Check):
             elif left < count * amount:
                 count = left // amount
         if ONE_BY_CARD in need:
-            scheme, request = scheme_of(layout), self._demand.gpu
+            scheme, request = scheme_of(layout), self._gpu
             if not (by_card := scheme.replicas_by_card(node, request)):
                 subject, missing = scheme.shortage(node, request)
                 short = [each for each in short if each[1] != subject]
@@ -80,7 +86,7 @@ class _Resources(Check):
             count = min(count, by_card)
         if held and self._may_own:
             room = {**headroom, IDLE_CARDS: node.idle_cards, ONE_BY_CARD: by_card}
-            count = replicas_with_reservations(node, self._demand, need, room)
+            count = replicas_with_reservations(node, self._demand, self._gpu, need, room)
         return count or short
 
     def explain(
@@ -96,15 +102,17 @@ class _Resources(Check):
         return (self._needs.get((layout.scheme, layout.whole_resource)) or self._need(layout))[0]
 
     def _need(self, layout: GpuLayout) -> _Need:
-        gpu, whole = self._demand.gpu, layout.whole_resource
+        gpu, whole = self._gpu, layout.whole_resource
         amounts, scheme = self._demand.amounts, scheme_of(layout)
-        if gpu.count:
+        if gpu.parts:
+            amounts = amounts | {ONE_BY_CARD: 1}
+        elif gpu.count or gpu.named:
             is_barred = self._are_reservations and not scheme.reservable
             amounts = amounts | ({ABSENT_CARDS: 1} if is_barred else scheme.need(layout, gpu))
         tests = []
         for name, amount in amounts.items():
             if name is ABSENT_CARDS:
-                tests.append(_Test(name, amount, NVIDIA_GPU, gpu.count))
+                tests.append(_Test(name, amount, NVIDIA_GPU, gpu.count or 1))
             elif name is IDLE_CARDS and whole:
                 tests.append(_Test(name, amount, whole, amounts.get(whole, amount) // amount))
             elif name is not ONE_BY_CARD:

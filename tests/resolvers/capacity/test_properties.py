@@ -32,7 +32,7 @@ layouts = st.sampled_from(
         {"gpus": 8},
         {"gpus": 8, "allocatable": {"nvidia.com/gpu": 6, "cpu": "30500m"}},
         {"gpus": 6, "labels": SLICED},
-        {"gpus": 20, "annotations": hami_node_annotations(2, slots=3)},
+        {"gpus": 6, "annotations": hami_node_annotations(2, slots=3)},
         {"gpus": 30, "annotations": hami_node_annotations(3, failed=[1])},
         {"gpus": 1, "resources": {"nvidia.com/mig-3g.40gb": 2}},
         {"gpus": 4, "resources": {"koordinator.sh/gpu-core": 400}},

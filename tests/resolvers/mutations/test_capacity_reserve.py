@@ -132,19 +132,20 @@ async def test_each_reservation_asks_for_the_resource_that_its_node_has(tmp_path
         objects.node("sliced", gpus=8, labels=shared),
     ]
     async with fleet_of(tmp_path, *given) as (cluster, gateway):
-        payload = await succeed(gateway, reserve(4, gpus=2))
+        payload = await succeed(gateway, reserve(3, gpus=2))
         await succeed(gateway, create("pinned", node="node:prod/amd"))
+        on_hami = await mutate(gateway, create("unheld", node="node:prod/hami"))
+        assert refusals(on_hami) == [("NOT_SUPPORTED", "input.node")]
         asked = {
             name: cluster.template(name)["containers"][0]["resources"]["requests"]
             for name in cluster.names
         }
         assert {node: asked[name] for name, node in pinned(payload).items()} == {
             "amd": {"amd.com/gpu": "2"},
-            "hami": {objects.GPU: "2"},
             "koordinator": {core: "200", ratio: "200"},
             "nvidia": {objects.GPU: "2"},
         }
-        assert [each["requests"]["gpu"] for each in payload["reservations"]] == [2] * 4
+        assert [each["requests"]["gpu"] for each in payload["reservations"]] == [2] * 3
         assert asked["pinned"] == {"amd.com/gpu": "2"}
         assert refusals(await mutate(gateway, reserve(1, gpus=1, prefix="more"))) == NO_ROOM
 

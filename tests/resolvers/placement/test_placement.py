@@ -214,7 +214,7 @@ HALF_EACH = two_cards(hami_pod("a", (0, 10240, 20)), hami_pod("b", (1, 10240, 70
         (two_cards(hami_pod("a", (0, 12288, 0))), {"gpus": 2, "gpuMemory": "4Gi"}, 1),
         (two_cards(hami_pod("a", (0, 1024, 0))), {"gpuMemory": "1Gi", "gpuCorePercent": 100}, 1),
         (two_cards(hami_pod("a", (0, 1024, 100))), {"gpuMemory": "8Gi"}, 2),
-        (two_cards(reserved(1)), {"gpuMemory": "8Gi"}, 2),
+        (two_cards(reserved(1)), {"gpuMemory": "8Gi"}, 4),
         (HALF_EACH, {"gpus": 1}, 0),
         (HALF_EACH, {"gpuMemory": "2Gi", "gpuCorePercent": 30}, 3),
         ([node("n", gpus=8)], {"gpuMemory": "1Gi"}, 0),
