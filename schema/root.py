@@ -14,6 +14,7 @@ from schema.mutations import MUTATIONS
 from schema.types import (
     bacalhau,
     cluster,
+    drain,
     finding,
     managed_cluster,
     node,
@@ -38,6 +39,7 @@ _QUERY_MODULES = (
     bacalhau,
     reports,
     placement,
+    drain,
     finding,
     source,
 )

@@ -55,6 +55,7 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     waiting: ContainerWait | None = None
     # One that should say which cards it has.
     unreadable_annotation: str | None = None
+    has_empty_dir: bool = False
 
     @property
     def waiting_reason(self) -> str | None:

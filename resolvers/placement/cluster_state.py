@@ -25,10 +25,13 @@ class ClusterState:
     nominated_pods: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
     koordinator_scheduler: str | None = None
     has_koordinator: bool = False
+    # By type, the records that take the place of the mirrored ones.
+    supposed: Mapping[type, Mapping[str, Any] | None] = field(default_factory=dict)
     _by_label: dict[str, Mapping[str, list[Pod]]] = field(default_factory=dict, init=False)
 
     def records(self, record_type: type[Record]) -> Mapping[str, Record] | None:
-        return self.mirrored(record_type)
+        supposed = self.supposed
+        return supposed[record_type] if record_type in supposed else self.mirrored(record_type)
 
     def bound_pods(self) -> Iterator[Pod]:
         return (pod for node in self.nodes.values() for pod in node.pods or ())
@@ -49,19 +52,36 @@ class ClusterState:
         kept = ([p for p in group if p.node_name not in nodes] for group in self.anti_affine_pods)
         pods = (pod for node in nodes.values() for pod in node.pods or ())
         groups = [*filter(None, kept), *([p] for p in pods if p.constraints.pod_anti_affinity)]
-        return replace(self, nodes={**self.nodes, **nodes}, anti_affine_pods=groups)
+        state = replace(self, nodes={**self.nodes, **nodes}, anti_affine_pods=groups)
+        # Indexing a large cluster's pods again would take longer than a placement.
+        if len(nodes) * 10 < len(self.nodes):
+            old = [self.nodes[name] for name in nodes if name in self.nodes]
+            for key, by_value in self._by_label.items():
+                state._by_label[key] = updated = dict(by_value)
+                for value in _by_value(old, key):
+                    updated[value] = [p for p in updated[value] if p.node_name not in nodes]
+                for value, found in _by_value(nodes.values(), key).items():
+                    updated[value] = updated.get(value, []) + found
+        return state
 
     def with_records(
         self, record_type: type[Record], records: Mapping[str, Record] | None
     ) -> "ClusterState":
         """These take the place of all of that type."""
-        return replace(self, mirrored=lambda t: records if t is record_type else self.mirrored(t))
+        state = replace(self, supposed={**self.supposed, record_type: records})
+        state._by_label.update(self._by_label)
+        return state
 
     def _labelled(self, key: str) -> Mapping[str, list[Pod]]:
         if key not in self._by_label:
-            by_value = self._by_label[key] = defaultdict(list)
-            for node in self.nodes.values():
-                for pod in node.pods or ():
-                    if key in pod.labels:
-                        by_value[pod.labels[key]].append(pod)
+            self._by_label[key] = _by_value(self.nodes.values(), key)
         return self._by_label[key]
+
+
+def _by_value(nodes: Iterable[Node], key: str) -> dict[str, list[Pod]]:
+    by_value = defaultdict(list)
+    for node in nodes:
+        for pod in node.pods or ():
+            if key in pod.labels:
+                by_value[pod.labels[key]].append(pod)
+    return by_value

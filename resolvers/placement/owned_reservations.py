@@ -1,5 +1,7 @@
 """The room that pods find in the reservations that they own."""
 
+from collections.abc import Sequence
+
 from resolvers.capacity.gpu.scheme import IDLE_CARDS, ONE_BY_CARD
 from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.gpu import GpuRequest
@@ -16,6 +18,12 @@ def replicas_with_reservations(
     owned = [each for each in node.reservations or () if _owns(demand, each)]
     drawn = sum(_draw(each, need, _holding(node, each, gpu), room) for each in owned)
     return drawn + max(0, _count(need, room))
+
+
+def ended_by(node: Node, demands: Sequence[Demand]) -> list[Reservation]:
+    """Those that end with their first pod, which one of these could be."""
+    once = (each for each in node.reservations or () if each.allocate_once)
+    return [each for each in once if any(_owns(demand, each) for demand in demands)]
 
 
 def reservation_for(

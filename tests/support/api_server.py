@@ -54,7 +54,11 @@ class ApiServer:
         self.process = Program(command, folder / "apiserver.log", self._is_ready)
         self._wants_crds = crds
         self._namespaces = {"default"}
-        self._wiped = [("/api/v1", "pods"), ("/api/v1", "nodes"), *_CUSTOM]
+        self._wiped = [
+            ("/apis/apps/v1", "replicasets"),
+            ("/apis/policy/v1", "poddisruptionbudgets"),
+        ]
+        self._wiped += [("/api/v1", "pods"), ("/api/v1", "nodes"), *_CUSTOM]
         self._wiped += [(f"/apis/resource.k8s.io/{dra_version}", each) for each in _DRA_PLURALS]
 
     def __enter__(self):
@@ -132,7 +136,7 @@ class ApiServer:
         _json(self.http.delete(_path(obj), params={"gracePeriodSeconds": 0}))
 
     def wipe(self):
-        """Deletes all pods, nodes, reservations, managed clusters and DRA objects."""
+        """Deletes all pods, nodes, and the other kinds that tests create."""
         for prefix, plural in self._wiped:
             while items := self._list(f"{prefix}/{plural}"):
                 for namespace in {item["metadata"].get("namespace") for item in items}:

@@ -11,6 +11,7 @@ rules:
   - {apiGroups: [clusters.clusternet.io], resources: [managedclusters], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, resourceclaims, resourceclaimtemplates, deviceclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch]}
   {{- if .Values.rbac.writeReservations }}
   - {apiGroups: [scheduling.koordinator.sh], resources: [reservations], verbs: [get, create, patch, delete]}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
+from resolvers.kubernetes.kinds.disruption_budget import DISRUPTION_BUDGETS
 from resolvers.kubernetes.kinds.kind import Kind
 from resolvers.kubernetes.kinds.managed_cluster import MANAGED_CLUSTERS
 from resolvers.kubernetes.kinds.namespace import NAMESPACES
@@ -26,6 +27,7 @@ KINDS: list[Kind[Any]] = [
     DEVICE_CLASSES,
     CLAIM_TEMPLATES,
     NAMESPACES,
+    DISRUPTION_BUDGETS,
     VOLUME_CLAIMS,
     VOLUMES,
     STORAGE_CLASSES,

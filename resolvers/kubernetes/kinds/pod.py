@@ -14,7 +14,7 @@ from resolvers.kubernetes.kinds.pod_constraints import read_constraints
 from resolvers.kubernetes.kinds.pod_containers import is_ready, read_containers
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
 from resolvers.kubernetes.kinds.pod_shares import ShareAnnotations, read_shares
-from resolvers.kubernetes.kinds.pod_volumes import WireVolume, read_volumes
+from resolvers.kubernetes.kinds.pod_volumes import WireVolume, has_empty_dir, read_volumes
 from resolvers.kubernetes.kinds.wire import (
     Metadata,
     Wire,
@@ -134,6 +134,7 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         # The containers of a pod that is being deleted are killed, and have not failed.
         waiting=None if metadata.deletion_timestamp else waiting,
         unreadable_annotation=unreadable,
+        has_empty_dir=has_empty_dir(spec.volumes or ()),
     )
 
 

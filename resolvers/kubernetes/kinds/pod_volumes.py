@@ -36,3 +36,7 @@ def read_volumes(
                 name = msgspec.json.decode(volume.get("name", b'""'), type=str)
                 claims.append(PodVolume(f"{pod_name}-{name}", is_own=True))
     return tuple(claims), tuple(fields)
+
+
+def has_empty_dir(volumes: Iterable[WireVolume]) -> bool:
+    return any(bytes(each["emptyDir"]) != b"null" for each in volumes if "emptyDir" in each)

@@ -114,3 +114,5 @@ class Rule:
     needs_scheduler: bool = False
     # How the API server changes such pods. Every rule's runs before any is prepared.
     admit: Callable[[PodSet, ClusterState], PodSet] | None = None
+    # Gives back what these pods held beyond their nodes' room, once they are off their nodes.
+    release: Callable[[ClusterState, Sequence[Pod]], ClusterState] | None = None

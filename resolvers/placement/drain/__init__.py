@@ -1,0 +1,1 @@
+"""What draining nodes would do to their pods."""
