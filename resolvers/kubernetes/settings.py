@@ -1,6 +1,6 @@
 """Where a cluster's Kubernetes objects come from."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,8 @@ class KubernetesSettings(SettingsBlock):
     in_cluster: bool = False
     # Saved `kubectl get -o json` or `-o yaml` output, in place of an API server.
     files: tuple[LocalPath, ...] = ()
+    # Whether the API server runs that admission plugin, which no API tells.
+    extended_resource_toleration: Literal["auto"] | bool = "auto"
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

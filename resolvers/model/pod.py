@@ -56,6 +56,9 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     # One that should say which cards it has.
     unreadable_annotation: str | None = None
     has_empty_dir: bool = False
+    # As a quota counts them, in billionths.
+    limits: dict[str, int] = {}
+    has_deadline: bool = False
 
     @property
     def waiting_reason(self) -> str | None:

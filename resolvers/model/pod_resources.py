@@ -36,6 +36,10 @@ class PodResources(Struct, frozen=True):
         """Without the overhead."""
         return {**self._peak(attrgetter("limits")), **self.limits}
 
+    def limits_with_overhead(self) -> dict[str, int]:
+        """What has no limit gets none from the overhead."""
+        return {name: n + self.overhead.get(name, 0) for name, n in self.total_limits().items()}
+
     def _peak(self, of: Callable[[ContainerResources], dict[str, int]]) -> Exact:
         running: dict[str, int] = {}
         peak: dict[str, int] = {}

@@ -46,6 +46,10 @@ def to_amount(resource: str, billionths: int) -> int:
     return min(-(-billionths // _unit(resource)), _INT64_MAX)
 
 
+def to_billionths(resource: str, amount: int) -> int:
+    return amount * _unit(resource)
+
+
 def format_amount(resource: str, amount: int) -> str:
     """An amount in the scheduler's count, as a quantity for a manifest."""
     in_bytes = resource.endswith(("memory", "storage")) or resource.startswith("hugepages-")

@@ -27,6 +27,8 @@ class ClusterState:
     has_koordinator: bool = False
     # By type, the records that take the place of the mirrored ones.
     supposed: Mapping[type, Mapping[str, Any] | None] = field(default_factory=dict)
+    # Whether its API server runs the ExtendedResourceToleration plugin.
+    tolerates_extended_resources: bool = False
     _by_label: dict[str, Mapping[str, list[Pod]]] = field(default_factory=dict, init=False)
 
     def records(self, record_type: type[Record]) -> Mapping[str, Record] | None:

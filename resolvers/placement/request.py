@@ -23,10 +23,11 @@ from resolvers.model.gpu import (
     GpuRequest,
     is_gpu_resource,
 )
-from resolvers.model.metadata import Toleration
+from resolvers.model.metadata import TaintEffect, Toleration
+from resolvers.model.node import Node
 from resolvers.model.pod import Pod
-from resolvers.model.pod_resources import PodResources
-from resolvers.model.quantity import ONE, to_amount
+from resolvers.model.pod_resources import ContainerResources, Exact, PodResources, is_extended
+from resolvers.model.quantity import ONE, to_amount, to_billionths
 from resolvers.model.resources import Amounts, add_amounts
 from resolvers.model.selector import is_label_key
 from resolvers.model.storage import PodVolume
@@ -83,6 +84,11 @@ class Demand(Struct, frozen=True, kw_only=True):
     owner: str | None = None
     # None for a pod like an existing one, of which only the totals are kept.
     resources: PodResources | None = None
+    limits: Exact | None = None
+    # Its GPUs were given as a count, and so are not among `resources`.
+    has_gpus_apart: bool = False
+    # Admission lets it tolerate the taint named after each node's own resource for whole cards.
+    tolerates_nodes_gpus: bool = False
     # The cluster and namespace whose admission has already changed it.
     admitted_in: tuple[str, str] | None = None
     has_deadline: bool = False
@@ -92,17 +98,31 @@ class Demand(Struct, frozen=True, kw_only=True):
         return self.constraints.tolerations
 
     def tolerating(self, more: Iterable[Toleration]) -> "Demand":
-        tolerations = (*self.tolerations, *more)
+        tolerations = tuple(dict.fromkeys((*self.tolerations, *more)))
         return replace(self, constraints=replace(self.constraints, tolerations=tolerations))
+
+    def on(self, node: Node) -> "Demand":
+        """With the toleration that depends on the node."""
+        whole = node.gpu_layout and node.gpu_layout.whole_resource
+        if self.tolerates_nodes_gpus and whole and is_extended(whole):
+            return self.tolerating([toleration_for(whole)])
+        return self
 
     def with_resources(self, resources: PodResources) -> "Demand":
         exact = add_amounts([resources.total_requests(), resources.overhead])
         for name in HAMI_RESOURCES & exact.keys():  # These hold for each card.
             exact[name] = max(each.requests.get(name, 0) for each in resources.containers)
         amounts = {name: to_amount(name, n) for name, n in exact.items() if n} | {"pods": 1}
+        if self.has_gpus_apart:
+            amounts = {name: n for name, n in amounts.items() if not is_gpu_resource(name)}
+            return replace(self, amounts=amounts, resources=resources)
         split = _with_cards_apart(amounts)
         gpu = replace(split.gpu, parts=self.gpu.parts)
         return replace(self, amounts=split.amounts, gpu=gpu, resources=resources)
+
+
+def toleration_for(resource: str) -> Toleration:
+    return Toleration(resource, None, TaintEffect.NO_SCHEDULE)
 
 
 def demand_of(requests: Requests) -> Demand:
@@ -117,12 +137,16 @@ def demand_of(requests: Requests) -> Demand:
         amounts[each.name] = _amount(each.name, each.quantity, "other", str(index), "quantity")
     gpus, share = _gpus(requests), _share(requests)
     amounts = {name: amount for name, amount in amounts.items() if amount}
+    # A caller cannot give limits, so they are taken to equal the requests.
+    exact = {name: to_billionths(name, n) for name, n in amounts.items() if name != "pods"}
+    resources = PodResources((ContainerResources("the container", exact, exact),))
     if not gpus:
-        return _with_cards_apart(amounts)
+        return _with_cards_apart(amounts, resources=resources)
     resource = requests.gpu_resource
     if twice := next((n for n in amounts if is_gpu_resource(n) and not is_other_hardware(n)), None):
         raise Invalid(f"give GPUs either as gpus or as {twice} in other, not both", "other")
-    return Demand(amounts=amounts, gpu=GpuRequest(gpus, resource, share))
+    gpu = GpuRequest(gpus, resource, share)
+    return Demand(amounts=amounts, gpu=gpu, resources=resources, has_gpus_apart=True)
 
 
 def demand_like(pod: Pod) -> Demand:
@@ -135,6 +159,8 @@ def demand_like(pod: Pod) -> Demand:
         labels=pod.labels,
         owner=pod.owner,
         admitted_in=(pod.cluster_id, pod.namespace),
+        limits=pod.limits,
+        has_deadline=pod.has_deadline,
     )
     if not demand.gpu.count and pod.shares and pod.shares[0].allocator is Allocator.KAI:
         parts = tuple(replace(share, uuid="") for share in pod.shares)

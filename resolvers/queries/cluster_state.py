@@ -1,5 +1,6 @@
 """A cluster's snapshot, as the placement rules take it."""
 
+from resolvers.kubernetes.kinds.node import MANAGED_SERVICES
 from resolvers.kubernetes.kinds.pod import ANTI_AFFINE_PODS, NOMINATED_PODS
 from resolvers.model.source import SourceKind
 from resolvers.placement.cluster_state import ClusterState
@@ -11,6 +12,8 @@ def state_of(context: Context, cluster: Cluster) -> ClusterState:
     """Of a cluster that has a mirror. It keeps what it works out, so use one for many pods."""
     snapshot = context.snapshot(cluster)
     assert snapshot is not None
+    kubernetes = (cluster.hub or cluster).settings.kubernetes
+    plugin = kubernetes.extended_resource_toleration if kubernetes else "auto"
     return ClusterState(
         id=cluster.id,
         nodes=snapshot.nodes or {},
@@ -19,4 +22,7 @@ def state_of(context: Context, cluster: Cluster) -> ClusterState:
         nominated_pods=snapshot[NOMINATED_PODS] or {},
         koordinator_scheduler=cluster.settings.koordinator.scheduler_name,
         has_koordinator=SourceKind.KOORDINATOR in snapshot.sources,
+        tolerates_extended_resources=bool(
+            snapshot[MANAGED_SERVICES] if plugin == "auto" else plugin
+        ),
     )

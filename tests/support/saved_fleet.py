@@ -12,21 +12,27 @@ GIB = 2**30
 MIB = 2**20
 # It holds nothing, but tells that the file's pods are known.
 _FINISHED = pod("finished", phase="Succeeded")
+# Likewise, these tell that other namespaces have none.
+_ADMISSION = [
+    {"apiVersion": "v1", "kind": kind, "metadata": {"name": "empty", "namespace": "unused"}}
+    for kind in ("LimitRange", "ResourceQuota")
+]
 
 
 @asynccontextmanager
-async def saved_fleet(*objects, pods_known=True, **clusters):
+async def saved_fleet(*objects, pods_known=True, admission_known=True, **clusters):
     """`objects` make the cluster `c`; each keyword makes another."""
     with tempfile.TemporaryDirectory() as folder:
         clusters |= {"c": objects} if objects else {}
-        settings = [_cluster(folder, name, items, pods_known) for name, items in clusters.items()]
+        more = [_FINISHED] * pods_known + _ADMISSION * admission_known
+        settings = [_cluster(folder, name, [*items, *more]) for name, items in clusters.items()]
         async with gateway_without_socket({"clusters": settings}) as gateway:
             yield gateway
 
 
-def _cluster(folder, name, items, pods_known):
+def _cluster(folder, name, items):
     path = Path(folder, f"{name}.json")
-    path.write_text(json.dumps({"kind": "List", "items": [*items, *[_FINISHED] * pods_known]}))
+    path.write_text(json.dumps({"kind": "List", "items": items}))
     return {"name": name, "kubernetes": {"files": [str(path)]}}
 
 

@@ -5,14 +5,18 @@ from typing import Any
 from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
 from resolvers.kubernetes.kinds.disruption_budget import DISRUPTION_BUDGETS
 from resolvers.kubernetes.kinds.kind import Kind
+from resolvers.kubernetes.kinds.limit_range import LIMIT_RANGES
 from resolvers.kubernetes.kinds.managed_cluster import MANAGED_CLUSTERS
 from resolvers.kubernetes.kinds.namespace import NAMESPACES
 from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.priority_class import PRIORITY_CLASSES
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
 from resolvers.kubernetes.kinds.resource_claim_template import CLAIM_TEMPLATES
+from resolvers.kubernetes.kinds.resource_quota import RESOURCE_QUOTAS
 from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
+from resolvers.kubernetes.kinds.runtime_class import RUNTIME_CLASSES
 from resolvers.kubernetes.kinds.storage_class import STORAGE_CLASSES
 from resolvers.kubernetes.kinds.volume import VOLUMES
 from resolvers.kubernetes.kinds.volume_claim import VOLUME_CLAIMS
@@ -31,4 +35,8 @@ KINDS: list[Kind[Any]] = [
     VOLUME_CLAIMS,
     VOLUMES,
     STORAGE_CLASSES,
+    LIMIT_RANGES,
+    RESOURCE_QUOTAS,
+    RUNTIME_CLASSES,
+    PRIORITY_CLASSES,
 ]

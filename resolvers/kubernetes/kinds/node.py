@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from resolvers.capacity.accounting import compute_capacity
 from resolvers.capacity.gpu.scheme import NodeFacts
 from resolvers.capacity.gpu.schemes import gpu_layout
-from resolvers.kubernetes.kinds.kind import Kind, Version
+from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.wire import (
     NODE_RESERVE,
     Metadata,
@@ -22,6 +22,7 @@ from resolvers.kubernetes.kinds.wire import (
     read_taints,
 )
 from resolvers.model.ids import make_id
+from resolvers.model.managed_service import managed_service
 from resolvers.model.node import Node, NodeSystem
 from resolvers.model.node_health import node_warnings
 from resolvers.model.source import SourceKind
@@ -114,6 +115,9 @@ def template_node(cluster_id: str, manifest: object) -> Node:
     return compute_capacity(msgspec.structs.replace(node, ready=True, schedulable=True), (), ())
 
 
+# The managed Kubernetes services that any node belongs to.
+MANAGED_SERVICES = Index(managed_service, bool)
+
 NODES = Kind(
     name="Node",
     plural="nodes",
@@ -123,5 +127,6 @@ NODES = Kind(
     source=SourceKind.KUBERNETES,
     optional=False,
     id_kind="node",
+    indexes=[MANAGED_SERVICES],
     nodes_of=lambda node: (node.name,),
 )

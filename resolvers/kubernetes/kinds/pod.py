@@ -12,7 +12,12 @@ from resolvers.capacity.gpu.schemes import card_resources
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
 from resolvers.kubernetes.kinds.pod_constraints import read_constraints
 from resolvers.kubernetes.kinds.pod_containers import is_ready, read_containers
-from resolvers.kubernetes.kinds.pod_requests import RequestSpec, RequestStatus, effective_request
+from resolvers.kubernetes.kinds.pod_requests import (
+    RequestSpec,
+    RequestStatus,
+    effective_limits,
+    effective_request,
+)
 from resolvers.kubernetes.kinds.pod_shares import ShareAnnotations, read_shares
 from resolvers.kubernetes.kinds.pod_volumes import WireVolume, has_empty_dir, read_volumes
 from resolvers.kubernetes.kinds.wire import (
@@ -63,6 +68,7 @@ class _ExtendedClaim(Wire):
 
 class _Spec(RequestSpec):
     node_name: str | None = None
+    active_deadline_seconds: int | None = None
     volumes: list[WireVolume] | None = None
     resource_claims: list[_Claim] | None = None
 
@@ -135,6 +141,8 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         waiting=None if metadata.deletion_timestamp else waiting,
         unreadable_annotation=unreadable,
         has_empty_dir=has_empty_dir(spec.volumes or ()),
+        limits=effective_limits(spec),
+        has_deadline=spec.active_deadline_seconds is not None,
     )
 
 

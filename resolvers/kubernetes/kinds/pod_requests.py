@@ -5,12 +5,13 @@ from functools import lru_cache
 
 import msgspec
 
-from resolvers.kubernetes.kinds.wire import Quantities, Wire, WireCondition, to_amounts
-from resolvers.model.quantity import parse_quantity
+from resolvers.kubernetes.kinds.wire import Quantities, Wire, WireCondition, read_exact, to_amounts
+from resolvers.model.pod_resources import ContainerResources, PodResources
 from resolvers.model.resources import Amounts, add_amounts
 
 # Sums are exact, in billionths; only the pod's total is rounded to the scheduler's units.
 _Exact = dict[str, int]
+_Pairs = tuple[tuple[str, str | int | float], ...]
 
 
 class Requirements(Wire):
@@ -93,18 +94,35 @@ def effective_request(spec: RequestSpec, status: RequestStatus | None = None) ->
             peak = _largest([peak, add_amounts([sidecars, _asked(each)])])
     total = _largest([add_amounts([running, sidecars]), peak]) if sidecars or peak else running
     if spec.resources and spec.resources.requests:
-        pod_level = _resized(_exact(spec.resources.requests), status, status)
+        pod_level = _resized(read_exact(spec.resources.requests), status, status)
         total |= {name: pod_level[name] for name in _replaced(spec) if name in pod_level}
     if spec.overhead:
-        total = add_amounts([total, _exact(spec.overhead)])
+        total = add_amounts([total, read_exact(spec.overhead)])
     return _shared_amounts(tuple(total.items()))
 
 
 _NO_STATUS = RequestStatus()
 
 
-def _exact(quantities: Quantities | None) -> _Exact:
-    return {name: parse_quantity(text) for name, text in quantities.items()} if quantities else {}
+def effective_limits(spec: RequestSpec) -> _Exact:
+    """As a quota counts them. Equal ones share one dict. Raises ValueError."""
+    early = [(_limits(c), c.restart_policy != "Always") for c in spec.init_containers or ()]
+    main = [(_limits(each), False) for each in spec.containers or ()]
+    return _shared_limits((*early, *main), _limits(spec), tuple((spec.overhead or {}).items()))
+
+
+def _limits(owner: Container | RequestSpec) -> _Pairs:
+    resources = owner.resources
+    return tuple(resources.limits.items()) if resources and resources.limits else ()
+
+
+@lru_cache(maxsize=4096)
+def _shared_limits(parts: tuple[tuple[_Pairs, bool], ...], own: _Pairs, overhead: _Pairs) -> _Exact:
+    containers = (
+        ContainerResources("", {}, read_exact(dict(each)), first) for each, first in parts
+    )
+    pod = PodResources(tuple(containers), {}, read_exact(dict(own)), read_exact(dict(overhead)))
+    return pod.limits_with_overhead()
 
 
 def _asked(container: Container) -> _Exact:
@@ -112,14 +130,17 @@ def _asked(container: Container) -> _Exact:
     resources = container.resources
     if resources is None:
         return {}
-    return _exact((resources.limits or {}) | (resources.requests or {}))
+    return read_exact((resources.limits or {}) | (resources.requests or {}))
 
 
 def _resized(asked: _Exact, actual: ContainerStatus | None, pod: RequestStatus) -> _Exact:
     """During an in-place resize a container holds the most that any side names."""
     if actual is None or actual.resources is None:
         return asked
-    applied, allocated = _exact(actual.resources.requests), _exact(actual.allocated_resources)
+    applied, allocated = (
+        read_exact(actual.resources.requests),
+        read_exact(actual.allocated_resources),
+    )
     if applied == asked == allocated:
         return asked
     infeasible = any(

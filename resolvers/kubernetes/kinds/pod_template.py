@@ -27,7 +27,6 @@ class _Metadata(Wire):
 
 class _Spec(RequestSpec):
     volumes: list[WireVolume] | None = None
-    active_deadline_seconds: int | None = None
 
 
 def demand_of_template(template: dict[str, Any], namespace: str, owner: str | None) -> Demand:
@@ -51,7 +50,7 @@ def demand_of_template(template: dict[str, Any], namespace: str, owner: str | No
         node_name=pod.node_name,
         owner=owner,
         admitted_in=None,
-        has_deadline=spec.active_deadline_seconds is not None,
+        limits=None,
     )
 
 

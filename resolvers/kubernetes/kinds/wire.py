@@ -115,9 +115,14 @@ def _shared_labels(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
     return {sys.intern(key): sys.intern(value) for key, value in pairs}
 
 
+def read_exact(quantities: Quantities | None) -> dict[str, int]:
+    """In billionths. Raises ValueError."""
+    return {name: parse_quantity(text) for name, text in quantities.items()} if quantities else {}
+
+
 def read_amounts(quantities: Quantities | None) -> Amounts:
     """Raises ValueError."""
-    return to_amounts({name: parse_quantity(text) for name, text in (quantities or {}).items()})
+    return to_amounts(read_exact(quantities))
 
 
 def to_amounts(billionths: Mapping[str, int]) -> Amounts:

@@ -54,7 +54,10 @@ async def reserve(write: Write, order: ReserveRequest) -> Outcome:
         if not placement.fits:
             return replace(_no_room(placement).outcome, details=details)
         nodes = [node for node, replicas in placement.assignments for _ in range(replicas)]
-        templates = [template_of(pods.demand, node, koordinator.scheduler_name) for node in nodes]
+        demand = placement.pods.demand
+        templates = [
+            template_of(demand.on(node), node, koordinator.scheduler_name) for node in nodes
+        ]
         specs = {name: spec | {"template": t} for name, t in zip(names, templates, strict=True)}
         return replace(await create_all(write, objects, labels, specs), details=details)
 

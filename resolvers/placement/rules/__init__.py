@@ -1,5 +1,14 @@
 """The scheduling rules. To add one, write its module and list it here."""
 
+from resolvers.placement.rules.admission.extended_resource_toleration import (
+    EXTENDED_RESOURCE_TOLERATION,
+)
+from resolvers.placement.rules.admission.limit_range import LIMIT_RANGE
+from resolvers.placement.rules.admission.namespace import NAMESPACE
+from resolvers.placement.rules.admission.priority_class import PRIORITY_CLASS
+from resolvers.placement.rules.admission.resource_quota import RESOURCE_QUOTA
+from resolvers.placement.rules.admission.runtime_class import RUNTIME_CLASS
+from resolvers.placement.rules.admission.validation import VALIDATION
 from resolvers.placement.rules.allocate_policy import ALLOCATE_POLICY
 from resolvers.placement.rules.gates import GATES
 from resolvers.placement.rules.host_ports import HOST_PORTS
@@ -18,6 +27,15 @@ from resolvers.placement.rules.topology_spread import TOPOLOGY_SPREAD
 from resolvers.placement.rules.volumes import VOLUMES
 
 RULES: list[Rule] = [
+    # Admission, in the API server's order.
+    NAMESPACE,
+    LIMIT_RANGE,
+    PRIORITY_CLASS,
+    RUNTIME_CLASS,
+    EXTENDED_RESOURCE_TOLERATION,
+    VALIDATION,
+    RESOURCE_QUOTA,
+    # Scheduling.
     GATES,
     SCHEDULER_NAME,
     NODE_NAME,

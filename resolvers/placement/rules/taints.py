@@ -26,11 +26,11 @@ class _Taints(Check):
     """Unlike the scheduler, it never uses a NotReady node, even if the pod tolerates the taint."""
 
     def __init__(self, pods: PodSet, _: ClusterState) -> None:
-        self._tolerations = pods.demand.tolerations
+        self._demand = pods.demand
         if pods.demand.node_name:  # The kubelet minds only NoExecute.
-            self._tolerations += (Toleration(effect=TaintEffect.NO_SCHEDULE),)
-        self._tolerates_cordon = not blocking_taints([CORDON], self._tolerations)
-        self._blocking: dict[tuple[Taint, ...], list[str]] = {}
+            self._demand = pods.demand.tolerating([Toleration(effect=TaintEffect.NO_SCHEDULE)])
+        self._tolerates_cordon = not blocking_taints([CORDON], self._demand.tolerations)
+        self._blocking: dict[tuple[tuple[Taint, ...], str | None], list[str]] = {}
 
     def room(self, node: Node) -> Room:
         if node.ready and node.schedulable and not node.taints:
@@ -38,9 +38,10 @@ class _Taints(Check):
         found = [] if node.ready else [_NOT_READY]
         if not (node.schedulable or self._tolerates_cordon):
             found.append(_CORDONED)
-        if (keys := self._blocking.get(node.taints)) is None:
-            blocking = blocking_taints(node.taints, self._tolerations)
-            keys = self._blocking[node.taints] = list(dict.fromkeys(each.key for each in blocking))
+        alike = node.taints, node.gpu_layout.whole_resource if node.gpu_layout else None
+        if (keys := self._blocking.get(alike)) is None:
+            blocking = blocking_taints(node.taints, self._demand.on(node).tolerations)
+            keys = self._blocking[alike] = list(dict.fromkeys(each.key for each in blocking))
         for key in keys:
             # A state's own taint would be the same reason twice.
             if (node.ready or key not in UNREADY_TAINTS) and (

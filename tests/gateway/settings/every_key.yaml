@@ -85,7 +85,7 @@ clusters:
       child_tokens: {dc91021d-2361-4f6d-a404-7c33b9e01118: "${SECRET}"}
       use_hub_secrets: true
   - name: here
-    kubernetes: {in_cluster: true}
+    kubernetes: {in_cluster: true, extended_resource_toleration: true}
     kubeblocks: {url: "https://kb.example.com", environment: here, token: "${SECRET}"}
     clusternet: {cluster_id: 0c4e5d6a-8f0b-4d52-9a51-3b7d2f6c1e90}
   - name: saved
