@@ -26,11 +26,18 @@ _DRA_PLURALS = ("resourceclaimtemplates", "resourceclaims", "resourceslices", "d
 class ApiServer:
     """Its certificate names 127.0.0.1 and kubernetes.test. `token` is an administrator's.
 
-    It serves `resource.k8s.io` in `dra_version` alone.
+    It serves `resource.k8s.io` in `dra_version` alone. With `admission`, it admits pods as a
+    managed cloud does.
     """
 
     def __init__(
-        self, folder: Path, *, crds: bool = True, watch_cache: bool = True, dra_version: str = "v1"
+        self,
+        folder: Path,
+        *,
+        crds: bool = True,
+        watch_cache: bool = True,
+        dra_version: str = "v1",
+        admission: bool = False,
     ):
         self.folder = folder
         self.port = free_port()
@@ -49,7 +56,7 @@ class ApiServer:
         )
         self.etcd = control_plane.Etcd(folder)
         command = control_plane.api_server_command(
-            folder, self.port, self.etcd.url, watch_cache, dra_version
+            folder, self.port, self.etcd.url, watch_cache, dra_version, admission
         )
         self.process = Program(command, folder / "apiserver.log", self._is_ready)
         self._wants_crds = crds

@@ -9,7 +9,12 @@ import httpx
 from tests.support.programs import Program, find_program, free_port
 
 # With no controllers running, these would refuse pods or taint every node as not ready.
-_ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass"
+_ADMISSION_OFF = "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
+_ADMISSION = {
+    # Most tests give pods a priority or an overhead with no class.
+    False: [f"{_ADMISSION_OFF},Priority,RuntimeClass"],
+    True: [_ADMISSION_OFF, "--enable-admission-plugins=ExtendedResourceToleration"],
+}
 # The features of Dynamic Resource Allocation that are on by default from Kubernetes 1.36.
 _GATES = "--feature-gates=" + ",".join(
     f"DRA{feature}=true"
@@ -56,7 +61,7 @@ class Etcd(Program):
 
 
 def api_server_command(
-    folder: Path, port: int, etcd_url: str, watch_cache: bool, dra_version: str
+    folder: Path, port: int, etcd_url: str, watch_cache: bool, dra_version: str, admission: bool
 ) -> list:
     served = (f"resource.k8s.io/{v}={str(v == dra_version).lower()}" for v in _DRA_VERSIONS)
     return [
@@ -75,7 +80,7 @@ def api_server_command(
         "--service-account-issuer=https://kubernetes.test",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--authorization-mode=RBAC",
-        f"--disable-admission-plugins={_ADMISSION_OFF}",
+        *_ADMISSION[admission],
         f"--watch-cache={str(watch_cache).lower()}",
         # With device taints on, the scheduler does not start until it can list DeviceTaintRules.
         f"--runtime-config=resource.k8s.io/v1alpha3=true,{','.join(served)}",

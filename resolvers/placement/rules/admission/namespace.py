@@ -1,6 +1,5 @@
 """A namespace that is being deleted takes no new pod."""
 
-
 from resolvers.model.namespace import Namespace
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.request import PodSet

@@ -1,6 +1,5 @@
 """Which quotas count a pod, and what it takes of them."""
 
-
 from resolvers.model.admission import PriorityClass, ResourceQuota
 from resolvers.model.pod_resources import Exact, PodResources, is_extended
 from resolvers.model.quantity import ONE, to_billionths

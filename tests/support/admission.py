@@ -1,0 +1,34 @@
+"""The objects that admission reads."""
+
+
+def _object(version, kind, name, namespace=None, **rest):
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": version, "kind": kind, "metadata": metadata, **rest}
+
+
+def limit_range(namespace, *limits, name="bounds"):
+    return _object("v1", "LimitRange", name, namespace, spec={"limits": list(limits)})
+
+
+def quota(namespace, hard, used=None, name="budget", **spec):
+    """Without `used`, the quota controller has not seen it yet."""
+    status = {} if used is None else {"hard": hard, "used": used}
+    return _object(
+        "v1", "ResourceQuota", name, namespace, spec={"hard": hard, **spec}, status=status
+    )
+
+
+def runtime_class(name, overhead=None, **scheduling):
+    more = {"overhead": {"podFixed": overhead}} if overhead else {}
+    more |= {"scheduling": scheduling} if scheduling else {}
+    return _object("node.k8s.io/v1", "RuntimeClass", name, handler="runc", **more)
+
+
+def priority_class(name, value, **more):
+    return _object("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **more)
+
+
+def namespace(name, terminating=False):
+    made = _object("v1", "Namespace", name)
+    made["metadata"] |= {"deletionTimestamp": "2025-01-01T00:00:00Z"} if terminating else {}
+    return made
