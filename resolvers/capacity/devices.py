@@ -80,12 +80,18 @@ def with_claimants(
 
 def without_claims(node: Node) -> Node:
     """As a new node of the same shape would be."""
-    if node.devices is None or node.gpu_layout is None or node.gpu_layout.dra is None:
+    return with_allocations(node, ())
+
+
+def with_allocations(node: Node, claims: tuple[ResourceClaim, ...]) -> Node:
+    """These take the place of its claims. Its capacity is still to be computed."""
+    if node.devices is None:
         return node
-    devices = NodeDevices(node.devices.slices, ())
-    use = DeviceUse(devices.slices, ())
-    totals, _ = totals_of(find_cards(node.name, devices.slices), use)
-    return replace(node, devices=devices, gpu_layout=replace(node.gpu_layout, dra=totals))
+    devices, layout = NodeDevices(node.devices.slices, claims), node.gpu_layout
+    if layout and layout.dra:
+        use = DeviceUse(devices.slices, claims)
+        layout = replace(layout, dra=totals_of(find_cards(node.name, devices.slices), use)[0])
+    return replace(node, devices=devices, gpu_layout=layout)
 
 
 def _sharers(pods: Sequence[Pod], devices: NodeDevices, find_claim: FindClaim) -> Counter[str]:

@@ -10,6 +10,7 @@ from resolvers.placement.rules.admission.resource_quota import RESOURCE_QUOTA
 from resolvers.placement.rules.admission.runtime_class import RUNTIME_CLASS
 from resolvers.placement.rules.admission.validation import VALIDATION
 from resolvers.placement.rules.allocate_policy import ALLOCATE_POLICY
+from resolvers.placement.rules.device_claims import DEVICE_CLAIMS
 from resolvers.placement.rules.gates import GATES
 from resolvers.placement.rules.host_ports import HOST_PORTS
 from resolvers.placement.rules.node_name import NODE_NAME
@@ -48,6 +49,7 @@ RULES: list[Rule] = [
     TOPOLOGY_SPREAD,
     POD_AFFINITY,
     POD_ANTI_AFFINITY,
+    DEVICE_CLAIMS,
     SAME_TOPOLOGY,
     ALLOCATE_POLICY,
     PREEMPTION,

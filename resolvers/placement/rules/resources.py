@@ -12,6 +12,7 @@ from resolvers.placement import shortage
 from resolvers.placement.blocker import Blocker
 from resolvers.placement.cards import gpu_request, with_only
 from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.dra.extended import served_on, serving_classes
 from resolvers.placement.owned_reservations import replicas_with_reservations
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import (
@@ -44,17 +45,21 @@ class _Need(NamedTuple):
 
 
 class _Resources(Check):
-    def __init__(self, pods: PodSet, _: ClusterState) -> None:
+    def __init__(self, pods: PodSet, cluster: ClusterState) -> None:
+        # On a node where DRA serves one of these, it is the rule for claims that counts it.
+        self._claimable = serving_classes(pods, cluster)
         self._replicas = pods.replicas
         self._demand, self._are_reservations = pods.demand, pods.are_reservations
         self._gpu, self._cards = gpu_request(pods.demand), pods.demand.cards
         # What a reservation holds is room for its pods, but never for another reservation.
         self._may_own = pods.demand.labels is not None and not pods.are_reservations
-        self._needs: dict[tuple[str, str | None], _Need] = {}
+        self._needs: dict[tuple[str, str | None, tuple[str, ...]], _Need] = {}
 
     def room(self, node: Node) -> Room:
         layout = node.gpu_layout or _NO_GPUS
-        need, tests = self._needs.get((layout.scheme, layout.whole_resource)) or self._need(layout)
+        claimed = served_on(node, self._claimable) if self._claimable else ()
+        known = self._needs.get((layout.scheme, layout.whole_resource, claimed))
+        need, tests = known or self._need(layout, claimed)
         if layout.cards_differ and self._cards:
             node = with_only(self._cards, node)
         headroom, held = node.headroom or {}, node.held
@@ -99,14 +104,16 @@ class _Resources(Check):
 
     def _need_on(self, node: Node) -> Amounts:
         layout = node.gpu_layout or _NO_GPUS
-        return (self._needs.get((layout.scheme, layout.whole_resource)) or self._need(layout))[0]
+        claimed = served_on(node, self._claimable)
+        known = self._needs.get((layout.scheme, layout.whole_resource, claimed))
+        return (known or self._need(layout, claimed)).amounts
 
-    def _need(self, layout: GpuLayout) -> _Need:
-        gpu, whole = self._gpu, layout.whole_resource
-        amounts, scheme = self._demand.amounts, scheme_of(layout)
+    def _need(self, layout: GpuLayout, claimed: tuple[str, ...]) -> _Need:
+        gpu, whole, scheme = self._gpu, layout.whole_resource, scheme_of(layout)
+        amounts = {name: n for name, n in self._demand.amounts.items() if name not in claimed}
         if gpu.parts:
             amounts = amounts | {ONE_BY_CARD: 1}
-        elif gpu.count or gpu.named:
+        elif (gpu.count or gpu.named) and gpu.resource not in claimed:
             is_barred = self._are_reservations and not scheme.reservable
             amounts = amounts | ({ABSENT_CARDS: 1} if is_barred else scheme.need(layout, gpu))
         tests = []
@@ -117,7 +124,7 @@ class _Resources(Check):
                 tests.append(_Test(name, amount, whole, amounts.get(whole, amount) // amount))
             elif name is not ONE_BY_CARD:
                 tests.append(_Test(name, amount, name, divisor=1000 if name == "cpu" else 1))
-        need = self._needs[layout.scheme, whole] = _Need(amounts, list(map(tuple, tests)))
+        need = self._needs[layout.scheme, whole, claimed] = _Need(amounts, list(map(tuple, tests)))
         return need
 
 

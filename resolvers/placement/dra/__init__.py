@@ -1,0 +1,1 @@
+"""How the scheduler allocates devices to claims, for the rule `device_claims`."""

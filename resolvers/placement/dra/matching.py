@@ -1,0 +1,94 @@
+"""Which devices suit which requests. Selectors run once for devices that look alike."""
+
+from collections.abc import Hashable
+from functools import cache
+from typing import NamedTuple
+
+from resolvers.model.devices import CapacityPolicy, Device, DeviceRequest
+from resolvers.placement.dra.plan import Plan
+from resolvers.placement.dra.selectors import Failure, Selectors, attributes_of
+
+
+class Match(NamedTuple):
+    # How many of the alternative's selectors the device passes.
+    passed: int
+    failure: Failure | None
+    # What it would take of each capacity. None if the device does not suit.
+    consumed: tuple[tuple[str, int], ...] | None
+
+
+class Description(NamedTuple):
+    # By alternative.
+    matches: tuple[Match, ...]
+    # By constraint, as text, in which true and 1 differ. None where it lacks the attribute.
+    values: tuple[Hashable, ...]
+
+
+class Matcher:
+    """Raises Unchecked."""
+
+    def __init__(self, plan: Plan, selectors: Selectors) -> None:
+        self._plan, self._selectors = plan, selectors
+        for text in (text for each in plan.alternatives for text in each.selectors):
+            selectors.add(text)
+        matched = {name.rpartition("/")[2] for name in plan.matched}
+        self._sees = cache(lambda name: name.rpartition("/")[2] in matched or selectors.sees(name))
+        self.sees_uuids = self._sees("uuid") or self._sees("parentUUID")
+        # By the identity of a dict of attributes, a number for what can be seen of them.
+        self.looks: dict[int, int] = {}
+        self._numbers: dict[Hashable, int] = {}
+        self._kept: list[object] = []
+        self._matches: dict[Hashable, tuple[Match, ...]] = {}
+        self._selector_sees = cache(selectors.sees)
+
+    def look(self, device: Device) -> int:
+        seen = tuple([(n, repr(v)) for n, v in device.attributes.items() if self._sees(n)])
+        number = self._numbers.setdefault(seen, len(self._numbers) + 1)
+        self.looks[id(device.attributes)] = number
+        self._kept.append(device.attributes)
+        return number
+
+    def describe(self, driver: str, device: Device) -> Description:
+        attributes = attributes_of(device)
+        seen = tuple([(n, repr(v)) for n, v in attributes.items() if self._selector_sees(n)])
+        key = driver, seen, tuple(device.capacity.items()), device.shareable, device.policies
+        if (matches := self._matches.get(key)) is None:
+            matches = self._matches[key] = tuple(self._match(driver, device))
+        values = (attributes.get(name.removeprefix(f"{driver}/")) for name in self._plan.matched)
+        return Description(matches, tuple(None if v is None else repr(v) for v in values))
+
+    def _match(self, driver: str, device: Device) -> list[Match]:
+        found = []
+        for each in self._plan.alternatives:
+            passed, failure = self._selectors.first_refusal(each.selectors, driver, device)
+            suits = passed == len(each.selectors)
+            consumed = _consumed(each.request, driver, device) if suits else None
+            found.append(Match(passed, failure, consumed))
+        return found
+
+
+def _consumed(
+    request: DeviceRequest, driver: str, device: Device
+) -> tuple[tuple[str, int], ...] | None:
+    asked = {name.removeprefix(f"{driver}/"): amount for name, amount in request.capacity}
+    if asked.keys() - device.capacity.keys():
+        return None
+    policies, consumed = {each.name: each for each in device.policies}, []
+    for name, whole in device.capacity.items():
+        amount = _rounded(asked.get(name), whole, policies.get(name) or CapacityPolicy(name))
+        if amount is None or amount > whole:
+            return None
+        consumed.append((name, amount))
+    return tuple(consumed)
+
+
+def _rounded(asked: int | None, whole: int, policy: CapacityPolicy) -> int | None:
+    """Up to the next amount that the policy allows."""
+    if asked is None:
+        return whole if policy.default is None else policy.default
+    if policy.values:
+        return next((each for each in policy.values if each >= asked), None)
+    least = policy.least or 0
+    amount = max(asked, least)
+    amount += (least - amount) % policy.step if policy.step else 0
+    return amount if policy.most is None or amount <= policy.most else None

@@ -1,0 +1,85 @@
+"""The count of pods with DRA claims against the number that the real kube-scheduler binds."""
+
+import asyncio
+import os
+import random
+from collections import Counter
+
+from gateway.demo.objects import node, pod
+from tests.support.gateway import eventually
+from tests.support.one_cluster import gateway_over
+from tests.support.random_devices import device_classes, random_claims, random_devices
+
+FLEETS = int(os.environ.get("JUDGED_FLEETS", "5"))
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+# Offered beyond our count, so that a count that is too low shows too.
+SPARE_PODS = 2
+GPU = "nvidia.com/gpu"
+PLACE = """query($pod: ID!) { placement(input: {likePod: $pod}) {
+  options { minReplicas maxReplicas certainty } } }"""
+
+
+def random_fleet(chance, fleet):
+    """Its objects, and the requests and spec of a job."""
+    objects = device_classes(GPU)
+    for name in (f"{fleet}-{n}" for n in range(chance.randint(2, 4))):
+        devices = random_devices(chance, name)
+        cards = 0 if devices else 4
+        objects += [node(name, gpus=cards, resources={"pods": chance.choice([3, 9, 9])}), *devices]
+    if chance.random() < 0.12:
+        return objects, {GPU: chance.choice([1, 2, 3])}, {}
+    claims, entries = random_claims(chance, fleet)
+    return objects + claims, {"cpu": "100m"}, {"resourceClaims": entries}
+
+
+async def our_answer(api_server, fleet):
+    """From a new gateway, which has listed every kind."""
+    async with gateway_over(api_server.settings) as gateway:
+
+        async def answer():
+            data = await gateway.data(PLACE, {"pod": f"pod:test/default/{fleet}"})
+            [option] = data["placement"]["options"]
+            assert option["certainty"] != "UPPER_BOUND", fleet
+            return option
+
+        return await eventually(answer)
+
+
+def bound_when_settled(api_server, fleet, offered):
+    listed = api_server.http.get("/api/v1/pods", params={"labelSelector": f"replica={fleet}"})
+    pods = listed.json()["items"]
+    waiting = [each for each in pods if not each["spec"].get("nodeName")]
+    assert len(pods) == offered and all(each["status"].get("conditions") for each in waiting)
+    return offered - len(waiting)
+
+
+async def judge(api_server, seed):
+    fleet = f"fleet-{seed}"
+    objects, requests, spec = random_fleet(random.Random(seed), fleet)
+    example = pod(fleet, requests=requests, spec=spec | {"nodeName": "elsewhere"})
+    await asyncio.to_thread(api_server.create, *objects, example)
+    ours = await our_answer(api_server, fleet)
+    least, most = ours["minReplicas"], ours["maxReplicas"]
+    replicas = [
+        pod(f"{fleet}-new-{n}", requests=requests, labels={"replica": fleet}, spec=spec)
+        for n in range(most + SPARE_PODS)
+    ]
+    for each in replicas:
+        del each["status"]
+    await asyncio.to_thread(api_server.create, *replicas)
+
+    def the_scheduler_agrees():
+        bound = bound_when_settled(api_server, fleet, len(replicas))
+        assert least <= bound <= most, f"seed {seed}: {spec}"
+
+    await eventually(the_scheduler_agrees, timeout=30, interval=0.05)
+    await asyncio.to_thread(api_server.wipe)
+    return ours["certainty"], most
+
+
+async def test_the_scheduler_binds_as_many_as_we_count(api_server, scheduler, claim_controller):
+    results = [await judge(api_server, FIRST_SEED + n) for n in range(FLEETS)]
+    certainties, counts = Counter(each for each, _ in results), [most for _, most in results]
+    print(f"{FLEETS} fleets: {dict(certainties)}, {counts.count(0)} with room for none")
+    assert certainties["EXACT"] > FLEETS / 2
+    assert len(set(counts)) >= 3
