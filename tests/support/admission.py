@@ -1,5 +1,14 @@
 """The objects that admission reads."""
 
+import msgspec
+
+from gateway.demo.objects import node
+from resolvers.kubernetes.kinds import KINDS
+from resolvers.kubernetes.kinds.node import template_node
+from resolvers.placement.cluster_state import ClusterState
+
+NODE = template_node("c", node("n", cpu=999, memory="9Ti", gpus=999, labels={"runtime": "kata"}))
+
 
 def _object(version, kind, name, namespace=None, **rest):
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
@@ -32,3 +41,21 @@ def namespace(name, terminating=False):
     made = _object("v1", "Namespace", name)
     made["metadata"] |= {"deletionTimestamp": "2025-01-01T00:00:00Z"} if terminating else {}
     return made
+
+
+def record_of(kind, stored):
+    version = kind.versions["v1"]
+    return version.read(
+        "c", stored["metadata"]["name"], version.decode(msgspec.json.encode(stored))
+    )
+
+
+def cluster_with(objects):
+    records = {kind.record_type: {} for kind in KINDS}
+    for each in objects:
+        kind = next(kind for kind in KINDS if kind.name == each["kind"])
+        record = record_of(kind, each)
+        records[kind.record_type][kind.key_of(record)] = record
+    return ClusterState(
+        id="c", nodes={"n": NODE}, mirrored=records.get, tolerates_extended_resources=True
+    )

@@ -6,7 +6,18 @@ import pytest
 
 from gateway.demo.objects import container, node, pod, taint
 from resolvers.kubernetes.kinds.pod_template import demand_of_template
-from tests.support.admission import limit_range, namespace, priority_class, quota, runtime_class
+from resolvers.placement.engine import Placement
+from resolvers.placement.request import PodSet
+from tests.support.admission import (
+    NODE,
+    cluster_with,
+    limit_range,
+    namespace,
+    priority_class,
+    quota,
+    runtime_class,
+)
+from tests.support.drains import PREVIEW, budget, fates, replica
 from tests.support.gateway import eventually, gateway_without_socket, running_gateway
 from tests.support.hubs import Hub
 from tests.support.saved_fleet import saved_fleet
@@ -208,3 +219,29 @@ def test_a_broken_template_gets_the_path_and_never_the_value(spec, path):
         demand_of_template({"spec": {"containers": [{}]} | spec}, "ml", None)
     assert str(raised.value).startswith(f"{path}: ")
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("hard", "expected"), [(4, ["MOVES"] * 2), (2, ["MOVES", "NO_ROOM"])])
+async def test_a_replacement_takes_the_quota_that_its_evicted_pod_gives_back(hard, expected):
+    full = quota("default", {GPU_QUOTA: hard}, {GPU_QUOTA: 4})
+    pods = [replica("a", gpus=2), replica("b", gpus=2), budget("none")]
+    async with saved_fleet(node("old", gpus=8), node("new", gpus=8), full, *pods) as gateway:
+        found = (await gateway.data(PREVIEW, {"nodes": ["node:c/old"]}))["drainPreview"]
+    assert sorted(fates(found).values()) == expected
+    assert (found["safe"] is True) == (hard == 4)
+
+
+async def test_a_pod_that_exists_is_not_held_to_the_quota():
+    full = quota("default", {"pods": 1}, {"pods": 1})
+    async with saved_fleet(node("n"), pod("p", gpus=1), full) as gateway:
+        data = await gateway.data("{ pods { items { diagnosis { blockers { kind } } } } }")
+        another = await ask(gateway, likePod="pod:c/default/p")
+    assert data["pods"]["items"][0]["diagnosis"]["blockers"] == [{"kind": "CAPACITY"}]
+    assert ("ADMISSION", "budget") in blockers(another)
+
+
+def test_a_reservation_is_not_held_to_the_quota():
+    cluster = cluster_with([quota("ml", {"pods": 0}, {"pods": 0})])
+    demand = demand_of_template({"spec": {"containers": [container(cpu=1)]}}, "ml", None)
+    assert not Placement(cluster, PodSet(demand, 1), [NODE]).fits
+    assert Placement(cluster, PodSet(demand, 1, are_reservations=True), [NODE]).fits

@@ -1,5 +1,6 @@
 """A namespace's ResourceQuotas admit only so many more pods."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 
@@ -10,7 +11,7 @@ from resolvers.model.pod import Pod
 from resolvers.model.pod_resources import Exact
 from resolvers.placement.blocker import Blocker, BlockerKind, counted, listed
 from resolvers.placement.cluster_state import ClusterState
-from resolvers.placement.request import PodSet
+from resolvers.placement.request import PodSet, demand_like
 from resolvers.placement.rules.admission.quota_usage import (
     first_without,
     in_scope,
@@ -32,7 +33,7 @@ class _Quotas(Verdict):
         super().__init__()
         self._demand, self._replicas = pods.demand, pods.replicas
         self._usages = usages(pods.demand, cluster)
-        self._charged: list[ResourceQuota] = []
+        self._covering: list[ResourceQuota] = []
         for quota in quotas:
             scopes = [(each.key, in_scope(each, pods.demand, cluster)) for each in quota.scopes]
             if any(holds is False for _, holds in scopes):
@@ -40,7 +41,7 @@ class _Quotas(Verdict):
             if unknown := [name for name, holds in scopes if holds is None]:
                 self._doubt(quota, f"whose scope {listed(unknown)} may cover it")
             else:
-                self._charged.append(quota)
+                self._covering.append(quota)
                 self._check_figures(quota)
                 self._check_room(quota)
 
@@ -80,11 +81,29 @@ class _Quotas(Verdict):
 
     def reserve(self, cluster: ClusterState, pods: Sequence[Pod]) -> ClusterState:
         quotas = dict(cluster.records(ResourceQuota) or {})
-        taken = {name: n * len(pods) for usage in self._usages for name, n in usage.items()}
-        for quota in self._charged:
-            used = {name: amount + taken.get(name, 0) for name, amount in quota.used.items()}
-            quotas[f"{quota.namespace}/{quota.name}"] = replace(quota, used=used)
+        usage = {name: n for each in self._usages for name, n in each.items()}
+        for quota in self._covering:
+            quotas[f"{quota.namespace}/{quota.name}"] = _charged(quota, usage, len(pods))
         return cluster.with_records(ResourceQuota, quotas)
+
+
+def _charged(quota: ResourceQuota, usage: Exact, pods: int) -> ResourceQuota:
+    used = {name: max(0, n + pods * usage.get(name, 0)) for name, n in quota.used.items()}
+    return replace(quota, used=used)
+
+
+def _release(cluster: ClusterState, pods: Sequence[Pod]) -> ClusterState:
+    if not (quotas := dict(cluster.records(ResourceQuota) or {})):
+        return cluster
+    by_namespace = defaultdict(list)
+    for key, quota in quotas.items():
+        by_namespace[quota.namespace].append(key)
+    for pod in pods:
+        for key in by_namespace[pod.namespace]:
+            quota, demand = quotas[key], demand_like(pod)
+            if all(in_scope(each, demand, cluster) is not False for each in quota.scopes):
+                quotas[key] = _charged(quota, usages(demand, cluster)[0], -1)
+    return cluster.with_records(ResourceQuota, quotas)
 
 
 def _scarcest(quota: ResourceQuota, usage: Exact) -> tuple[int, str]:
@@ -106,4 +125,4 @@ def _prepare(pods: PodSet, cluster: ClusterState) -> Check | None:
     return _Quotas(pods, cluster, sorted(own, key=attrgetter("name"))) if own else None
 
 
-RESOURCE_QUOTA = Rule(_prepare)
+RESOURCE_QUOTA = Rule(_prepare, release=_release)
