@@ -12,12 +12,12 @@ from resolvers.model.node import HOSTNAME, Node
 from resolvers.placement import explanation
 from resolvers.placement.blocker import Blocker, BlockerKind
 from resolvers.placement.cluster_state import ClusterState
-from resolvers.placement.domains import Limit, SameDomain
+from resolvers.placement.domains import Limit, MaxSkew, SameDomain
 from resolvers.placement.rejections import Rejection, by_reason
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules import RULES
-from resolvers.placement.rules.rule import Check, Obstacle
-from resolvers.placement.solver import Slot, assign, left_out, merged, solve
+from resolvers.placement.rules.rule import Check, RejectionReason
+from resolvers.placement.solver import Slot, assign, merged, solve, too_far_ahead
 from resolvers.placement.trial import Rejected, admit, as_tried, prepare, try_nodes
 
 # Kubernetes supports no larger cluster.
@@ -154,14 +154,33 @@ class Placement:
 
     @cached_property
     def rejections(self) -> list[Rejection]:
-        return by_reason(self._rejected + self._rejected_by_limits())
+        return by_reason(self._rejected_or_ahead + self._outside_chosen_domain())
 
-    def _rejected_by_limits(self) -> Rejected:
-        obstacles: dict[int, list[Obstacle]] = {}
-        for limit, obstacle in (pair for check in self.checks for pair in check.limits):
-            for index in left_out(self.slots, limit, self._solution):
-                obstacles.setdefault(index, []).append(obstacle)
-        return [(self.accepted[index][0], found) for index, found in sorted(obstacles.items())]
+    @cached_property
+    def _rejected_or_ahead(self) -> Rejected:
+        """With the obstacles that a spread adds, which are known only once all rooms are."""
+        closed = [
+            (limit.key, too_far_ahead(self.slots, limit), obstacle)
+            for check in self.checks
+            for limit, obstacle in check.limits
+            if isinstance(limit, MaxSkew)
+        ]
+        if not any(domains for _, domains, _ in closed):
+            return self._rejected
+        found: Rejected = []
+        for node, obstacles in [*self._rejected, *((node, ()) for node, _ in self.accepted)]:
+            if not obstacles or obstacles[0][0] is not RejectionReason.NODE_SELECTOR:
+                more = [each for key, domains, each in closed if node.labels.get(key) in domains]
+                obstacles = [*obstacles, *more]
+            if obstacles:
+                found.append((node, obstacles))
+        return found
+
+    def _outside_chosen_domain(self) -> Rejected:
+        key, chosen = self.pods.topology_key, self.topology_value
+        obstacles = [(RejectionReason.TOPOLOGY, key, None)]
+        others = self.accepted if key and chosen is not None else ()
+        return [(node, obstacles) for node, _ in others if node.labels[key or ""] != chosen]
 
     @cached_property
     def blockers(self) -> list[Blocker]:
@@ -174,7 +193,9 @@ class Placement:
             found += self._limit_blockers(min(room, replicas))
         if self._solution.least < replicas:
             found += explanation.of_accepted(self.checks, self.accepted) if room < replicas else []
-            found += explanation.of_rejected(self.checks, self._rejected, any_accepted=bool(room))
+            found += explanation.of_rejected(
+                self.checks, self._rejected_or_ahead, any_accepted=bool(room)
+            )
         if not (self._nodes or found):
             found.append(Blocker(BlockerKind.NO_MATCHING_NODE, None, "No node is in question."))
         first = {(each.kind, each.subject): each for each in reversed(found)}

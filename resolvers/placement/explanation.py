@@ -93,6 +93,7 @@ def _owner(checks: Sequence[Check], cause: _Cause, node: Node) -> Check:
     seen = as_tried(checks, node)
     for check in checks:
         room = check.room(seen)
-        if not isinstance(room, int) and cause in [obstacle[:2] for obstacle in room]:
+        obstacles = [*(each for _, each in check.limits), *(() if isinstance(room, int) else room)]
+        if cause in [obstacle[:2] for obstacle in obstacles]:
             return check
     return Check()

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from resolvers.placement.domains import Cap, Counts, Limit, SameDomain, in_the_end
+from resolvers.placement.domains import Cap, Counts, Limit, MaxSkew, SameDomain, in_the_end
 
 # Trying every order stops here, after some 30 ms.
 _MOST_STEPS = 20_000
@@ -190,13 +190,7 @@ def assign(slots: Sequence[Slot], caps: Sequence[Cap], replicas: int) -> list[in
     return counts
 
 
-def left_out(slots: Sequence[Slot], limit: Limit, solution: Solution) -> list[int]:
-    """The places of the slots that this limit lets take nothing."""
-    if not isinstance(limit, SameDomain):
-        rooms = in_the_end(limit, _rooms(slots, limit.key))
-        closed = {domain for domain, room in rooms.items() if not room}
-    elif limit.is_our_choice and solution.slots:
-        closed = _rooms(slots, limit.key).keys() - {solution.slots[0].labels[limit.key]}
-    else:
-        return []
-    return [index for index, slot in enumerate(slots) if slot.labels.get(limit.key) in closed]
+def too_far_ahead(slots: Sequence[Slot], skew: MaxSkew) -> set[str]:
+    """The domains that it lets take nothing, even once the others are full."""
+    level = skew.level(_rooms(slots, skew.key))
+    return {domain for domain, count in skew.existing.items() if count >= level}

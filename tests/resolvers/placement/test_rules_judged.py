@@ -79,7 +79,8 @@ def has_caught_up(gateway, api_server):
     snapshot = gateway.fleet.clusters["test"].mirror.snapshot
     for kind in (NODES, PODS, VOLUMES, VOLUME_CLAIMS):
         listed = api_server.http.get(kind.path(kind.preferred_version), params=dict(kind.params))
-        assert len(snapshot[kind]) == len(listed.json()["items"]), kind.plural
+        names = {each["metadata"]["name"] for each in listed.json()["items"]}
+        assert {each.name for each in snapshot[kind].values()} == names
     return True
 
 
