@@ -3,6 +3,8 @@
 import pytest
 
 from gateway.demo.objects import node, pod, taint
+from gateway.demo.scheduling import affinity, pod_term, spread
+from tests.support.random_rules import HOST, JOB
 from tests.support.saved_fleet import hami_node_annotations
 from tests.support.scale_up import machine, site
 
@@ -110,3 +112,22 @@ async def test_a_new_node_lacks_the_taints_that_the_autoscaler_ignores(tmp_path,
             )
         offered = {name: to_add for name, to_add, *_ in await ask(requests={"gpus": 8})}
     assert offered == dict.fromkeys(keys.keys() - {"lasting"}, 1)
+
+
+@pytest.mark.parametrize(
+    ("spec", "to_add"),
+    [
+        (affinity(apart=[pod_term(HOST, JOB)]), {"a": 5, "b": 5, "c": 5}),
+        # Zone b has no room, so only nodes there let zone a fill up.
+        ({"topologySpreadConstraints": [spread(ZONE, JOB)]}, {"b": 1}),
+        (affinity(apart=[pod_term(ZONE, JOB)]), {}),
+        ({"schedulingGates": [{"name": "wait"}]}, {}),
+    ],
+)
+async def test_new_nodes_are_held_to_the_pods_rules(tmp_path, spec, to_add):
+    nodes = [node("a", gpus=8, labels={ZONE: "a"}), node("b", labels={ZONE: "b"})]
+    async with site(tmp_path, [*nodes, pod("p", gpus=1, labels=JOB, spec=spec)]) as (provider, ask):
+        for zone in "abc":
+            provider.cloud.add_group(zone, template=machine("t", labels={ZONE: zone}))
+        options = await ask(replicas=6, likePod="pod:c/default/p")
+    assert {name: count for name, count, *_ in options} == to_add
