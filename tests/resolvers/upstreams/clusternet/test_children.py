@@ -174,6 +174,9 @@ async def test_a_child_with_a_lost_heartbeat_is_counted_and_not_offered(hub):
     async with gateway_of(hub.cluster()) as gateway:
         assert await node_names(gateway) == ["hub-1", "lima-1", "tokyo-1"]
         assert await placeable(gateway) == {"tokyo"}
+        text = "{ placement(input: {requests: {}}) { options { blockers { kind subject } } } }"
+        last = (await gateway.data(text))["placement"]["options"][-1]
+        assert last["blockers"] == [{"kind": "CLUSTER_NOT_REPORTING", "subject": LIMA}]
         hub.report("lima")
 
         async def both_are_offered():
