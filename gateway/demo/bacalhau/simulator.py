@@ -134,6 +134,8 @@ class AgentSimulator(_Process):
         ]
 
     async def _node(self, request: Request) -> Json:
+        if self.version < (1, 6, 0):
+            return bodies.node_state(self.node, self.version)
         return bodies.node_info(self.node, self.version)
 
     async def _config(self, request: Request) -> Json:

@@ -7,7 +7,7 @@ from resolvers.core.errors import UpstreamError
 from resolvers.core.http import RestClient
 from resolvers.upstreams.bacalhau.config import Config
 from resolvers.upstreams.bacalhau.records import ComputeConfig
-from resolvers.upstreams.bacalhau.wire import Identity
+from resolvers.upstreams.bacalhau.wire import AgentNode
 
 
 class Agent:
@@ -37,9 +37,11 @@ class Agent:
 
     async def _read(self) -> ComputeConfig:
         get = self._client.json
-        identity = await get("GET", "/api/v1/agent/node", Identity, call="get agent node")
-        self.node_name = identity.node_id
+        node = await get("GET", "/api/v1/agent/node", AgentNode, call="get agent node")
+        if not (name := node.name):
+            raise UpstreamError("its answer has no NodeID", hint="give a compute node's url")
+        self.node_name = name
         config = await get("GET", "/api/v1/agent/config", Config, call="get agent config")
         if (compute := (config.wrapped or config).compute) is None:
             raise UpstreamError("its config has no Compute part", hint="give a compute node's url")
-        return compute.record(identity.node_id)
+        return compute.record(name)

@@ -52,6 +52,17 @@ class Identity(Wire):
     node_id: Annotated[str, Meta(min_length=1)] = field(name="NodeID")
 
 
+class AgentNode(Wire):
+    """1.5 answers with the node's state, and later releases with only its `Info`."""
+
+    node_id: str | None = field(default=None, name="NodeID")
+    info: Identity | None = None
+
+    @property
+    def name(self) -> str | None:
+        return self.info.node_id if self.info else self.node_id
+
+
 class _Info(Identity):
     node_type: str
     labels: dict[str, str] | None = None
