@@ -12,8 +12,10 @@ from gateway.auth.issuer_keys import IssuerKeys
 from gateway.settings import Settings, load_settings
 from gateway.settings.auth import OidcSettings
 from gateway.telemetry.logs import printable
-from resolvers.cache import Cache, FetchedSource
-from resolvers.core.errors import UpstreamError
+from resolvers.cache import FetchedSource
+from resolvers.cache.redis_check import check_redis
+from resolvers.cache.settings import RedisSettings
+from resolvers.core.errors import SettingsError, UpstreamError
 from resolvers.kubernetes.mirror.table import Table
 from resolvers.runtime.fleet import Fleet
 from resolvers.upstreams.adapter import CheckResult
@@ -40,7 +42,7 @@ async def _try_everything(settings: Settings) -> list[CheckResult]:
             found += more
         rows = sorted({*found, *_mirrored_rows(fleet)}, key=attrgetter("name"))
     if settings.redis:
-        rows.append(await _try_redis(settings))
+        rows.append(await _try_redis(settings.redis, settings.writes))
     if settings.auth and settings.auth.oidc:
         rows.append(await _try_issuer(settings.auth.oidc))
     return rows
@@ -74,13 +76,13 @@ async def _probe(source: FetchedSource) -> CheckResult:
     return CheckResult(name, "FRESH")
 
 
-async def _try_redis(settings: Settings) -> CheckResult:
+async def _try_redis(settings: RedisSettings, writes: bool) -> CheckResult:
     try:
-        async with Cache(settings.redis, settings.cache, lambda: None) as cache:
-            await cache.check_redis()
+        return CheckResult("redis", "OK", await check_redis(settings, writes=writes))
     except UpstreamError as error:
         return CheckResult.failed("redis", error)
-    return CheckResult("redis", "OK")
+    except SettingsError as error:
+        return CheckResult("redis", "UNAVAILABLE", str(error))
 
 
 async def _try_issuer(settings: OidcSettings) -> CheckResult:

@@ -1,6 +1,7 @@
 """Ways in which a simulator can be told to misbehave."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -47,6 +48,13 @@ class LostReply(Fault):
     """The call takes effect, then the connection breaks."""
 
 
+@dataclass(frozen=True)
+class Throttled(Fault):
+    """Answers 429 to the calls beyond so many in each second."""
+
+    per_second: int
+
+
 class Simulator:
     """What every simulator has, whatever its protocol: a life cycle, a call count and a fault."""
 
@@ -55,6 +63,7 @@ class Simulator:
         self._fault: Fault | None = None
         self._fault_uses = 0
         self._fault_replaced = asyncio.Event()
+        self._second, self._calls_in_second = 0, 0
 
     async def start(self) -> None:
         raise NotImplementedError
@@ -87,9 +96,18 @@ class Simulator:
                 await self._fault_replaced.wait()
             case Slow(seconds):
                 await asyncio.sleep(seconds)
+            case Throttled(per_second):
+                if self._count_in_second() > per_second:
+                    return Status(429, headers={"Retry-After": "1"})
             case _:
                 return fault
         return None
+
+    def _count_in_second(self) -> int:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._calls_in_second = second, 0
+        self._calls_in_second += 1
+        return self._calls_in_second
 
     def _take_fault(self, call: str) -> Fault | None:
         fault = self._fault

@@ -3,8 +3,17 @@
 from resolvers.cache.breaker import KeyRefused
 from resolvers.cache.cache import Cache
 from resolvers.cache.cached_call import CachedCall
+from resolvers.cache.lease import Lease
 from resolvers.cache.redis_client import RedisUnavailable
 from resolvers.cache.source import FetchedSource
 from resolvers.cache.stores import Store
 
-__all__ = ["Cache", "CachedCall", "FetchedSource", "KeyRefused", "RedisUnavailable", "Store"]
+__all__ = [
+    "Cache",
+    "CachedCall",
+    "FetchedSource",
+    "KeyRefused",
+    "Lease",
+    "RedisUnavailable",
+    "Store",
+]

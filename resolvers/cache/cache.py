@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Self
 
 from resolvers.cache.counters import Counters
+from resolvers.cache.lease import Lease
 from resolvers.cache.locks import Locks
 from resolvers.cache.messages import Handler, Messages
 from resolvers.cache.redis_client import RedisClient, RedisUnavailable
@@ -15,7 +16,6 @@ from resolvers.cache.settings import CacheSettings, RedisSettings
 from resolvers.cache.source import FetchedSource
 from resolvers.cache.stores import LocalStore, RedisStore, Store
 from resolvers.cache.upstream import CacheDependencies, Upstream
-from resolvers.core.errors import UpstreamError
 from resolvers.core.tasks import Tasks
 from resolvers.model.source import SourceKind
 
@@ -50,7 +50,7 @@ class Cache:
     async def __aenter__(self) -> Self:
         self._tasks.supervise(self._sweep, "cache sweep")
         if self._client and self._messages:
-            self._tasks.supervise(self._client.reconnect, "redis reconnect")
+            self._tasks.supervise(self._client.monitor, "redis monitor")
             self._tasks.supervise(self._messages.listen, "redis messages")
         return self
 
@@ -74,7 +74,7 @@ class Cache:
         self._sources.append(source)
         return source
 
-    def lock(self, name: str) -> AbstractAsyncContextManager[None]:
+    def lock(self, name: str) -> AbstractAsyncContextManager[Lease]:
         """Raises RedisUnavailable, or LimitExceeded after a long wait."""
         return self._locks.hold(name)
 
@@ -99,13 +99,14 @@ class Cache:
         if self._messages:
             await self._messages.publish(topic, payload)
 
-    async def check_redis(self) -> None:
-        if self._client:
-            try:
-                await self._client.call(self._client.probe)
-            except RedisUnavailable as error:
-                hint = "check that Redis runs, and redis.url, redis.password and redis.cacert"
-                raise UpstreamError(error.reason, hint=hint) from None
+    async def knows_all_writes(self) -> bool:
+        """False while Redis is down, or may have lost the notes of writes that are under way."""
+        if self._client is None:
+            return True
+        try:
+            return not await self._client.call_briefly(self._client.probe)
+        except RedisUnavailable:
+            return False
 
     def _mark_outdated(self, payload: bytes | None) -> None:
         key = None if payload is None else payload.decode()

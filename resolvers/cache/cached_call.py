@@ -1,7 +1,7 @@
 """One kind of call to a source, cached by key: what to serve, and how long to wait for better."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from resolvers.cache.entry import Entry, Fetch, Observation, next_sequence
 from resolvers.cache.fetcher import Fetcher
 from resolvers.cache.upstream import Upstream
 from resolvers.core.errors import UpstreamError
+from resolvers.core.throttling import retry_throttled
 from resolvers.model.source import Source, SourceState
 
 T = TypeVar("T")
@@ -38,8 +39,10 @@ class Answer(Struct, Generic[T], frozen=True):
 
 
 class CachedCall(Generic[T]):
-    def __init__(self, upstream: Upstream, fetcher: Fetcher[T]) -> None:
-        self._upstream, self._fetcher = upstream, fetcher
+    def __init__(
+        self, upstream: Upstream, fetcher: Fetcher[T], caveat: Callable[[T], str | None] | None
+    ) -> None:
+        self._upstream, self._fetcher, self._caveat = upstream, fetcher, caveat
         self._clock = upstream.dependencies.clock
         self._entries: dict[str, Entry[T]] = {}
         self._hits = _reads.labels(upstream.kind.value.lower(), "hit")
@@ -50,10 +53,15 @@ class CachedCall(Generic[T]):
         entry = self._entries.get(key)
         if entry is None or entry.outdated or self._error(entry):
             return None
-        if entry.age(self._clock()) >= self._fetcher.ttl:
+        if entry.age(self._clock()) >= self._fetcher.ttl or self._caveat_of(entry):
             return None
         self._hits.inc()
         return entry.seen
+
+    def last_value(self, key: str = "") -> T | None:
+        """However old it is."""
+        entry = self._entries.get(key)
+        return entry.seen.value if entry and entry.seen else None
 
     def peek(self, keys: Sequence[str]) -> list[Answer[T] | None]:
         """Starts what is due, and answers the keys that are not worth waiting for."""
@@ -78,18 +86,17 @@ class CachedCall(Generic[T]):
         return [self._answer(e, now, fetch) for e, fetch in zip(entries, awaited, strict=True)]
 
     async def get(self, key: str = "") -> T:
-        """A FRESH value, however long that takes within the deadline, or UpstreamError."""
+        """A current value, however long that takes within the deadline, or UpstreamError."""
         [entry] = self._prepare([key])
         awaited = _current_fetch(entry)
         await _wait_for([entry.fetch] if entry.fetch else [])
-        answer = self._answer(entry, self._clock(), awaited)
-        if answer.seen is None or answer.degraded:
+        if entry.seen is None or not self._is_current(entry, self._clock(), awaited):
             raise (self._error(entry) or UpstreamError(_NO_ANSWER)).with_traceback(None)
-        return answer.seen.value
+        return entry.seen.value
 
     async def refresh(self, key: str = "") -> T:
         """Asks the upstream now, and makes every replica show that answer or a later one."""
-        return await self._fetcher.refresh(self._entry(key))
+        return await retry_throttled(lambda: self._fetcher.refresh(self._entry(key)))
 
     async def invalidate(self, key: str = "") -> None:
         await self._fetcher.invalidate(self._entry(key))
@@ -178,13 +185,23 @@ class CachedCall(Generic[T]):
     def _error(self, entry: Entry[T]) -> UpstreamError | None:
         return entry.error or self._fetcher.outage
 
-    def _answer(self, entry: Entry[T], now: float, awaited: Fetch | None = None) -> Answer[T]:
-        age, error = entry.age(now), self._error(entry)
+    def _caveat_of(self, entry: Entry[T]) -> str | None:
+        return self._caveat(entry.seen.value) if self._caveat and entry.seen else None
+
+    def _is_current(self, entry: Entry[T], now: float, awaited: Fetch | None) -> bool:
         # What a read waited for is fresh to it, whatever was written since it began.
         arrived = awaited is not None and entry.seen_sequence >= awaited.sequence
-        if not error and (arrived or (not entry.outdated and age <= 2 * self._fetcher.ttl)):
+        recent = not entry.outdated and entry.age(now) <= 2 * self._fetcher.ttl
+        return not self._error(entry) and (arrived or recent)
+
+    def _answer(self, entry: Entry[T], now: float, awaited: Fetch | None = None) -> Answer[T]:
+        if self._is_current(entry, now, awaited):
+            if entry.seen and (caveat := self._caveat_of(entry)):
+                degraded = self._upstream.describe(SourceState.STALE, entry.seen.at, caveat, None)
+                return Answer(entry.seen, degraded)
             return Answer(entry.seen)
-        seen = entry.seen if age <= self._fetcher.max_age else None
+        error = self._error(entry)
+        seen = entry.seen if entry.age(now) <= self._fetcher.max_age else None
         if seen:
             state, message = SourceState.STALE, "its data is old, and no newer has come yet"
         elif error or entry.seen:

@@ -4,6 +4,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 
+from redis.asyncio import Redis
+
 from resolvers.cache.redis_client import RedisClient, RedisUnavailable
 
 _MAX_COUNTERS = 50_000
@@ -12,6 +14,11 @@ local count = redis.call('INCRBY', KEYS[1], ARGV[2])
 if count == tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
 return {count, redis.call('PTTL', KEYS[1])}
 """
+
+
+async def count_in(redis: Redis, key: str, window: float, amount: int) -> tuple[int, float]:
+    count, left = await redis.eval(_COUNT, 1, key, max(1, round(window * 1000)), amount)
+    return count, left / 1000
 
 
 class Counters:
@@ -23,12 +30,11 @@ class Counters:
         # Counted here too, so that an outage does not reset the count.
         here = self._count_here(name, window, amount)
         if self._client:
-            arguments = (f"{self._client.prefix}:count:{name}", max(1, round(window * 1000)))
+            key = f"{self._client.prefix}:count:{name}"
             with suppress(RedisUnavailable):
-                count, left = await self._client.call_briefly(
-                    lambda redis: redis.eval(_COUNT, 1, *arguments, amount)
+                return await self._client.call_briefly(
+                    lambda redis: count_in(redis, key, window, amount)
                 )
-                return count, left / 1000
         return here
 
     def _count_here(self, name: str, window: float, amount: int) -> tuple[int, float]:

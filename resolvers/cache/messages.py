@@ -11,13 +11,15 @@ import msgspec
 from redis.asyncio.client import PubSub
 
 from resolvers.cache.redis_client import FAILURES, RETRY_PAUSE, RedisClient, RedisUnavailable
+from resolvers.cache.timeouts import responsive_timeout
 
 # None says that messages may have been missed.
 Handler = Callable[[bytes | None], None]
 
 _log = logging.getLogger("fleetgraph.cache")
 # A connection that died silently looks like a quiet one, until it is pinged.
-_QUIET_SECONDS = 3.0
+_QUIET_SECONDS = 1.0
+_DEAD_SECONDS = 5.0
 
 
 class _Message(msgspec.Struct, array_like=True):
@@ -54,10 +56,11 @@ class Messages:
             await asyncio.sleep(RETRY_PAUSE)
 
     async def _receive(self, subscription: PubSub) -> None:
-        async with asyncio.timeout(_QUIET_SECONDS):
+        generation = self._client.connections.generation
+        async with responsive_timeout(_DEAD_SECONDS):
             await subscription.subscribe(self._client.channel)
-        while True:
-            async with asyncio.timeout(3 * _QUIET_SECONDS):
+        while generation == self._client.connections.generation:
+            async with responsive_timeout(_DEAD_SECONDS):
                 while (event := await subscription.get_message(timeout=_QUIET_SECONDS)) is None:
                     await subscription.ping()
             if event["type"] == "subscribe":

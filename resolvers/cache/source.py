@@ -21,7 +21,7 @@ class FetchedSource:
         self.calls: list[CachedCall[Any]] = []
         self._upstream = upstream
         # Two deployments that share a Redis may each have a cluster called `prod`.
-        self._name = f"{self.id}@{hashlib.sha256(address.encode()).hexdigest()[:16]}"
+        self.identity = f"{self.id}@{hashlib.sha256(address.encode()).hexdigest()[:16]}"
         self._recovery: asyncio.Task[None] | None = None
         upstream.on_failure = self._recover
 
@@ -33,13 +33,17 @@ class FetchedSource:
         ttl: float | None = None,
         *,
         isolated: bool = False,
+        caveat: Callable[[T], str | None] | None = None,
     ) -> CachedCall[T]:
-        """`shape` is T, for msgspec. An `isolated` call goes to hosts other than the source's."""
+        """`shape` is T, for msgspec. An `isolated` call goes to hosts other than the source's.
+
+        A value for which `caveat` gives a reason is served as STALE, with that reason.
+        """
         ttl = self._upstream.dependencies.settings.ttl if ttl is None else ttl
         fetcher = Fetcher(
-            self._upstream, f"{self._name}:{name}", shape, fetch, ttl=ttl, isolated=isolated
+            self._upstream, f"{self.identity}:{name}", shape, fetch, ttl=ttl, isolated=isolated
         )
-        cached_call = CachedCall(self._upstream, fetcher)
+        cached_call = CachedCall(self._upstream, fetcher, caveat)
         self.calls.append(cached_call)
         return cached_call
 
@@ -51,7 +55,7 @@ class FetchedSource:
         return await self.calls[0].check()
 
     async def probe(self) -> None:
-        """Waits for a FRESH main list. Raises UpstreamError."""
+        """Waits for a current main list. Raises UpstreamError."""
         await self.calls[0].get()
 
     def _recover(self) -> None:

@@ -12,6 +12,7 @@ from resolvers.cache.redis_values import RedisValues
 from resolvers.cache.settings import CacheSettings
 from resolvers.core.errors import UpstreamError
 from resolvers.core.tasks import Tasks
+from resolvers.core.throttling import waiting_out_throttling
 from resolvers.model.source import Source, SourceKind, SourceState, source_id
 
 T = TypeVar("T")
@@ -54,7 +55,8 @@ class Upstream:
         timeout = self.dependencies.settings.timeout
         try:
             async with asyncio.timeout(timeout):
-                return await fetch(key)
+                with waiting_out_throttling(False):  # Queries may be waiting for this fetch too.
+                    return await fetch(key)
         except TimeoutError:
             raise DeadlineMissed(
                 f"timed out: no answer within {timeout:g} s",

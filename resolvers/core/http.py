@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import aclosing
 from enum import Enum
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,7 @@ import httpx
 import msgspec
 
 from resolvers.core.errors import ReplyTooLarge, SettingsError, UpstreamError
+from resolvers.core.http_body import BodyTooLarge, limit_body
 from resolvers.core.http_errors import (
     TRANSPORT_ERRORS,
     Cause,
@@ -23,6 +25,7 @@ from resolvers.core.http_errors import (
 )
 from resolvers.core.proxy import find_proxy
 from resolvers.core.telemetry import upstream_call
+from resolvers.core.throttling import retry_throttled
 from resolvers.core.tls import client_context
 
 T = TypeVar("T")
@@ -31,6 +34,7 @@ Record = TypeVar("Record")
 _log = logging.getLogger("fleetgraph.sources")
 # httpx spends more CPU on each call as its pool grows; past this it gets slower, not faster.
 _CONCURRENCY = 8
+_HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "fleetgraph"}
 _CHECK_URL = "check the url, with its port and path prefix"
 _HINTS = {
     401: "check the credentials",
@@ -95,11 +99,13 @@ class RestClient:
             # httpx logs URLs, so a password in this one moves to a header.
             base_url=url.copy_with(userinfo=b""),
             auth=auth or (httpx.BasicAuth(url.username, url.password) if url.userinfo else None),
-            headers={"Accept": "application/json", "User-Agent": "fleetgraph", **(headers or {})},
+            headers={**_HEADERS, **(headers or {})},
             verify=client_context(cacert, f"the cacert of {scope}"),
             proxy=proxy,
             trust_env=False,
             timeout=None,
+            # A hook, since httpx itself reads the reply that brings a Digest challenge.
+            event_hooks={"response": [self._limit_body]},
         )
 
     async def request(
@@ -119,19 +125,7 @@ class RestClient:
             content=None if body is None else msgspec.json.encode(body),
             headers=None if body is None else {"Content-Type": "application/json"},
         )
-        async with self._slots:
-            with upstream_call(self._kind, self._scope, call):
-                try:
-                    async with asyncio.timeout(timeout):
-                        return await self._exchange(request, call)
-                except TimeoutError:
-                    raise UpstreamError(
-                        f"{call} timed out: no answer from {self._host} within {timeout:g} s",
-                        hint="check that the upstream is running and that no firewall is between",
-                        maybe_applied=True,
-                    ) from None
-                except TRANSPORT_ERRORS as error:
-                    raise _transport_failure(error, call, self._host) from None
+        return await retry_throttled(lambda: self._attempt(request, call, timeout))
 
     async def json(
         self,
@@ -159,24 +153,33 @@ class RestClient:
     async def aclose(self) -> None:
         await self._client.aclose()
 
+    async def _attempt(self, request: httpx.Request, call: str, timeout: float) -> bytes:
+        async with self._slots:
+            with upstream_call(self._kind, self._scope, call):
+                try:
+                    async with asyncio.timeout(timeout):
+                        return await self._exchange(request, call)
+                except TimeoutError:
+                    raise UpstreamError(
+                        f"{call} timed out: no answer from {self._host} within {timeout:g} s",
+                        hint="check that the upstream is running and that no firewall is between",
+                        maybe_applied=True,
+                    ) from None
+                except BodyTooLarge:
+                    what = f"the reply to {call}"
+                    raise ReplyTooLarge(what, self._max_reply_bytes, maybe_applied=True) from None
+                except TRANSPORT_ERRORS as error:
+                    raise _transport_failure(error, call, self._host) from None
+
     async def _exchange(self, request: httpx.Request, call: str) -> bytes:
-        response = await self._client.send(request, stream=True)
-        try:
-            body = await self._read(response, call)
-        finally:
-            await response.aclose()
+        async with aclosing(await self._client.send(request, stream=True)) as response:
+            body = b"".join([chunk async for chunk in response.aiter_bytes()])
         if not response.is_success:
             raise StatusError(call, response, body)
         return body
 
-    async def _read(self, response: httpx.Response, call: str) -> bytes:
-        body = bytearray()
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > self._max_reply_bytes:
-                what = f"the reply to {call}"
-                raise ReplyTooLarge(what, self._max_reply_bytes, maybe_applied=True)
-        return bytes(body)
+    async def _limit_body(self, response: httpx.Response) -> None:
+        limit_body(response, self._max_reply_bytes)
 
 
 def segment(text: str) -> str:
@@ -195,13 +198,14 @@ def decode_each(
             records.append(convert(decoder.decode(raw)))
         except (ValueError, OverflowError) as error:
             malformed.append(f"{what} {position} of the list: {str(error)[:200]}")
-            _log_once(malformed[-1])
+    if malformed:
+        _log_once(len(malformed), malformed[0])
     return tuple(records), tuple(malformed)
 
 
-@lru_cache(maxsize=1024)  # the same record comes back with every fetch
-def _log_once(problem: str) -> None:
-    _log.warning("left out a malformed record: %r", problem)
+@lru_cache(maxsize=1024)  # the same records come back with every fetch
+def _log_once(count: int, first: str) -> None:
+    _log.warning("left out %d malformed record(s) of a list; the first: %r", count, first)
 
 
 def _transport_failure(error: Exception, call: str, host: str) -> UpstreamError:

@@ -6,7 +6,9 @@ The messages of httpx are never passed on: some quote a header or a part of the 
 import os
 import socket
 import ssl
+import time
 from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
 import httpx
@@ -53,8 +55,13 @@ def is_html(body: bytes) -> bool:
 
 
 def retry_after(headers: httpx.Headers) -> float | None:
-    seconds = headers.get("Retry-After") or headers.get("X-Ratelimit-Reset") or ""
-    return float(seconds) if seconds.isdecimal() else None
+    text = headers.get("Retry-After") or headers.get("X-Ratelimit-Reset") or ""
+    if text.isdecimal():
+        return float(text)
+    try:
+        return max(0.0, parsedate_to_datetime(text).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
 
 
 def _why_not_connected(chain: list[BaseException]) -> tuple[Cause, str]:

@@ -78,6 +78,10 @@ class PoolList(Struct, frozen=True, dict=True):
     # Sorted by id.
     pools: tuple[Pool, ...] = ()
     malformed: tuple[str, ...] = ()
+    # The backend's list failed as it does when there are no pools, which has other causes too.
+    unconfirmed: bool = False
+    # Pools that a write emptied and has not refilled, as they were before it.
+    interrupted: tuple[Pool, ...] = ()
 
     @cached_property
     def by_id(self) -> dict[str, Pool]:

@@ -7,11 +7,13 @@ So whoever holds that lock and finds a record incomplete knows that its writer d
 import hashlib
 import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from resolvers.cache import Cache, RedisUnavailable, Store
 from resolvers.core.errors import FleetError
@@ -36,27 +38,37 @@ class _Record(msgspec.Struct, frozen=True, rename="camel"):
     ids: tuple[str, ...] = ()
     user_errors: tuple[UserError, ...] = ()
     details: Any = None
+    # A digest of the servers written to. The first release left it out.
+    upstream: str | None = None
 
 
 async def once(
-    write: Write, request: Request, perform: Callable[[], Awaitable[Outcome]]
+    write: Write, request: Request, upstreams: list[str], perform: Callable[[], Awaitable[Outcome]]
 ) -> tuple[Outcome, bool]:
     """The outcome, and whether it is the replay of an earlier one."""
-    cache = write.context.fleet.cache
-    store = _records(cache)
+    store = _records(write.context.fleet.cache)
     key = _digest([write.context.caller.name, request.idempotency_key])
     mark = _digest([request.declaration.name, request.arguments, request.expected_revision])
-    async with cache.lock(f"idempotency:{key}"):
-        if not await store.add(key, msgspec.json.encode(_Record(_FORMAT, mark, finished=False))):
-            return _replay(await store.get(key), mark), True
+    begun = _Record(_FORMAT, mark, finished=False, upstream=_digest(upstreams)[:16])
+    begin = partial(store.add, key, msgspec.json.encode(begun))
+    async with write.lock(f"idempotency:{key}", fleet_wide=True) as lease:
+        if not await begin():
+            return _replay(await store.get(key), begun), True
         try:
-            outcome = await perform()
+            async with lease.restoring(begin):
+                outcome = await perform()
         except (FleetError, WriteRefused):
             if not write.touched:
                 with suppress(RedisUnavailable):
                     await store.delete(key)
             raise
-        record = _Record(_FORMAT, mark, True, outcome.ids, outcome.user_errors, outcome.details)
+        record = replace(
+            begun,
+            finished=True,
+            ids=outcome.ids,
+            user_errors=outcome.user_errors,
+            details=outcome.details,
+        )
         await _complete(store, key, record)
         return outcome, False
 
@@ -72,7 +84,7 @@ async def _complete(store: Store, key: str, record: _Record) -> None:
         _log.warning("could not record the outcome of a write; a retry will be OUTCOME_UNKNOWN")
 
 
-def _replay(stored: bytes | None, fingerprint: str) -> Outcome:
+def _replay(stored: bytes | None, repeat: _Record) -> Outcome:
     try:
         record = msgspec.json.decode(stored or b"", type=_Record)
     except ValueError:
@@ -80,8 +92,14 @@ def _replay(stored: bytes | None, fingerprint: str) -> Outcome:
     if record is None or record.format != _FORMAT:
         message = "this key was used by another release of the gateway; read the current state"
         raise WriteRefused(Code.OUTCOME_UNKNOWN, message, *_FIELD)
-    if record.fingerprint != fingerprint:
+    if record.fingerprint != repeat.fingerprint:
         message = "this key was used for another mutation, or with other arguments"
+        raise WriteRefused(Code.CONFLICT, message, *_FIELD)
+    if record.upstream not in (None, repeat.upstream):
+        message = (
+            "this key was used for a write to another server of the same name;"
+            " use a new key, and give each deployment its own redis.prefix"
+        )
         raise WriteRefused(Code.CONFLICT, message, *_FIELD)
     if not record.finished:
         message = (
@@ -92,6 +110,6 @@ def _replay(stored: bytes | None, fingerprint: str) -> Outcome:
     return Outcome(record.ids, record.user_errors, details=record.details)
 
 
-def _digest(parts: list[object]) -> str:
+def _digest(parts: Sequence[object]) -> str:
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()

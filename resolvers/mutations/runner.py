@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from resolvers.core.errors import FleetError, UpstreamError
+from resolvers.core.throttling import waiting_out_throttling
 from resolvers.kubernetes.kinds import KINDS
 from resolvers.model.ids import split_id
 from resolvers.model.source import source_id
@@ -50,10 +51,27 @@ async def _audited(context: Context, request: Request, work: Work) -> Outcome:
 async def _admitted(write: Write, request: Request, work: Work) -> tuple[Outcome, bool]:
     if request.idempotency_key is None or request.dry_run:
         return await _perform(write, request, work), False
-    outcome, replayed = await once(write, request, lambda: _perform(write, request, work))
+    outcome, replayed = await once(
+        write,
+        request,
+        _upstreams(write, request.declaration),
+        lambda: _perform(write, request, work),
+    )
     if replayed:
         await _catch_up(write, request.declaration, outcome)
     return outcome, replayed
+
+
+def _upstreams(write: Write, declaration: Declaration) -> list[str]:
+    """What tells this write's servers from those of another deployment with the same names."""
+    adapter = write.context.fleet.upstreams.get(write.scope)
+    if adapter and adapter.id_kind == declaration.kind:
+        return [source.identity for source in adapter.sources]
+    cluster = write.cluster
+    adapters = [each for each in cluster.adapters.values() if each.id_kind == declaration.kind]
+    # The API server too, since a Service can have the same address in every cluster.
+    api_server = [cluster.client.identity] if cluster.client else []
+    return api_server + [source.identity for each in adapters for source in each.sources]
 
 
 async def _catch_up(write: Write, declaration: Declaration, outcome: Outcome) -> None:
@@ -68,7 +86,8 @@ async def _catch_up(write: Write, declaration: Declaration, outcome: Outcome) ->
 async def _perform(write: Write, request: Request, work: Work) -> Outcome:
     """Returns what a retry should be told too. Raises when a retry may fare better."""
     try:
-        return await work(write)
+        with waiting_out_throttling():
+            return await work(write)
     except WriteRefused as refusal:
         return refusal.outcome
     except (UpstreamError, FleetError) as error:

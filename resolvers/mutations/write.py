@@ -1,10 +1,12 @@
 """One admitted write: its target, its options, and what it has done so far."""
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
+from resolvers.cache import Lease
 from resolvers.core.errors import UpstreamError
+from resolvers.core.throttling import retry_throttled
 from resolvers.model.ids import IdKind, split_id
 from resolvers.mutations.outcome import Code, WriteRefused
 from resolvers.mutations.request import Request
@@ -13,6 +15,7 @@ from resolvers.runtime.context import Context
 from resolvers.upstreams.adapter import Adapter
 
 A = TypeVar("A", bound=Adapter)
+T = TypeVar("T")
 
 
 class Write:
@@ -26,6 +29,7 @@ class Write:
         self.expected_revision = request.expected_revision
         # Whether the upstream may differ from before.
         self.touched = False
+        self._leases: list[Lease] = []
 
     @property
     def cluster(self) -> Cluster:
@@ -58,21 +62,47 @@ class Write:
             raise WriteRefused(Code.CONFLICT, message, "options", "expectedRevision")
 
     @asynccontextmanager
-    async def lock(self, name: str) -> AsyncIterator[None]:
+    async def lock(self, name: str, *, fleet_wide: bool = False) -> AsyncIterator[Lease]:
         """Takes turns with the writes of that name on this cluster, on every replica."""
         if self.dry_run:
-            yield
+            yield Lease()
             return
-        async with self.context.fleet.cache.lock(f"{self.scope}/{name}"):
+        cache = self.context.fleet.cache
+        async with cache.lock(name if fleet_wide else f"{self.scope}/{name}") as lease:
             self.context.refresh()
-            yield
+            self._leases.append(lease)
+            try:
+                yield lease
+            finally:
+                self._leases.remove(lease)
 
-    @contextmanager
-    def sending(self) -> Iterator[None]:
-        """Goes round each call that changes the upstream, to tell afterwards whether one did."""
+    async def send(
+        self,
+        call: Callable[[], Awaitable[T]],
+        recheck: Callable[[], Awaitable[None]] | None = None,
+    ) -> T:
+        """Makes a call that changes the upstream, and notes whether it may have.
+
+        After throttling, `recheck` can refuse a call that what was read no longer justifies.
+        """
+        throttled = False
+
+        async def attempt() -> T:
+            nonlocal throttled
+            if throttled and recheck:
+                await recheck()
+            throttled = True
+            # Once begun it carries on without its locks: half a write is worse than an overlap.
+            for lease in () if self.touched else self._leases:
+                await lease.confirm()
+            return await self._noting(call)
+
+        return await retry_throttled(attempt)
+
+    async def _noting(self, call: Callable[[], Awaitable[T]]) -> T:
         applied = not self.dry_run
         try:
-            yield
+            return await call()
         except UpstreamError as error:
             applied &= error.maybe_applied
             raise

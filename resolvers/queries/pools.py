@@ -100,7 +100,11 @@ async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
 
 
 FINDINGS = FindingSearch(
-    [FindingKind.POOL_MEMBER_MISSING, FindingKind.NODE_IN_SEVERAL_POOLS],
+    [
+        FindingKind.POOL_MEMBER_MISSING,
+        FindingKind.NODE_IN_SEVERAL_POOLS,
+        FindingKind.POOL_WRITE_INTERRUPTED,
+    ],
     [*NODE_SOURCES, SourceKind.POOLS],
     _findings,
 )

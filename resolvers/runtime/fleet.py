@@ -108,6 +108,8 @@ class Fleet:
         for adapter in self.adapters:
             for source in adapter.sources:
                 self.tasks.spawn(_probe(source), "probe")
+            if self.settings.writes:
+                self.tasks.supervise(adapter.repair, "repair")
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -72,6 +72,9 @@ class Adapter(ABC):
         """What `fleetgraph check` shows besides its sources, once the fleet has loaded."""
         return ()
 
+    async def repair(self) -> None:  # noqa: B027
+        """Undoes what interrupted writes left half done. It runs for as long as writes are on."""
+
     @abstractmethod
     async def lists(self, loaders: Loaders) -> Lists:
         """Its calls that return lists, with their keys. Each list's `malformed` gives findings."""

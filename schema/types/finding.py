@@ -31,6 +31,7 @@ publish(
     " Its cards still count as free.",
     POOL_MEMBER_MISSING="A pool stores a member that its backend or Kubernetes no longer has.",
     NODE_IN_SEVERAL_POOLS="Each of those pools counts it in full.",
+    POOL_WRITE_INTERRUPTED="A write emptied a pool, and its members are not back yet.",
     INSTANCE_FAILED="The cloud could not create a machine.",
     INSTANCE_NOT_REGISTERED="A machine is up, but is no Kubernetes node.",
     RESERVATION_STUCK="The scheduler has refused it, or it is not available after five minutes.",

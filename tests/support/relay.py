@@ -11,7 +11,8 @@ class Relay:
         self.asked = []
         # What happens to each piece of an answer: seconds of delay, and replacement by nonsense.
         self.delay, self.garbled = 0.0, False
-        self._target_port = target_port
+        # Of new connections. Open ones stay where they are.
+        self.target_port = target_port
         self._protocol = protocol
         self._is_cut = False
         self._writers = set()
@@ -39,7 +40,7 @@ class Relay:
         # Python 3.11 logs a handler that is cancelled as a crash.
         with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
             await self._greet(reader, writer)
-            answers, target = await asyncio.open_connection("127.0.0.1", self._target_port)
+            answers, target = await asyncio.open_connection("127.0.0.1", self.target_port)
             with closing(target):
                 if not self._is_cut:
                     await asyncio.gather(_copy(reader, target), _copy(answers, writer, self._spoil))

@@ -65,7 +65,7 @@ class PoolSimulator(HttpSimulator):
         *,
         pool_types: bool = False,
         legacy_codes: bool = False,
-        link_url: str = "",
+        link_url: str | None = "",
         prefix: str = "",
         host: str = LOOPBACK,
         port: int = 0,
@@ -74,7 +74,8 @@ class PoolSimulator(HttpSimulator):
         self.tables = PoolTables(pool_types=pool_types)
         self._kubernetes = kubernetes
         self._success, self._failure = (1, -1) if legacy_codes else (200, 500)
-        self._link_url = link_url
+        # None is unset.
+        self.link_url = link_url
         self._prefix = prefix
         self._known_objects: Sequence[Json] | None = None
         self._known_nodes: dict[str, BackendNode] = {}
@@ -145,22 +146,30 @@ class PoolSimulator(HttpSimulator):
             await self.tables.run("select_pools")
         except DatabaseError:
             raise _HttpError(500, "", "获取资源池列表失败") from None
-        if not self.tables.pools:  # it sets the link on a first entry that is not there
+        # It sets the link on the first entry, and checks for neither.
+        if not self.tables.pools or self.link_url is None:
             raise _HttpError(500, "UNKNOWN", "unknown request error")
+        with_members = True
+        try:
+            await self.tables.run("list_members")
+        except DatabaseError:  # it ignores the error
+            with_members = False
         ids = sorted(self.tables.pools, key=lambda pool_id: (pool_id != 1, -pool_id))
         live = self._nodes()
-        entries = [self._entry(pool_id, live) for pool_id in ids]
-        entries[0]["linkUrl"] = self._link_url
+        entries = [self._entry(pool_id, live, with_members) for pool_id in ids]
+        for first in entries[:1]:
+            first["linkUrl"] = self.link_url
         await self.tables.run("send_pools")
         return {"data": entries}
 
-    def _entry(self, pool_id: int, live: dict[str, BackendNode]) -> Json:
+    def _entry(self, pool_id: int, live: dict[str, BackendNode], with_members: bool) -> Json:
         pool = self.tables.pools[pool_id]
-        listed = [(n, ip) for n, ip in pool.members.values() if n in live and live[n].offered]
+        members = list(pool.members.values()) if with_members else []
+        listed = [(n, ip) for n, ip in members if n in live and live[n].offered]
         return {
             "poolId": str(pool_id),
             "poolName": pool.name,
-            "nodeNum": str(len(pool.members)),
+            "nodeNum": str(len(members)),
             "nodeList": [{"nodeIp": ip, "nodeName": name} for name, ip in listed],
             "linkUrl": "",
             **pool_sums([live[name] for name, _ in listed]),
@@ -168,6 +177,10 @@ class PoolSimulator(HttpSimulator):
         }
 
     async def _detail(self, body: _Body) -> Json:
+        try:
+            await self.tables.run("detail_members")
+        except DatabaseError:
+            raise _HttpError(500, "", "the query failed") from None
         pool = self.tables.pools.get(body.pool_id)
         by_ip = {node.ip: node for node in reversed(self._nodes().values())}
         rows = [

@@ -11,6 +11,8 @@ from typing import Literal
 # Every write is a few of these statements, and any of them can fail or be slow by itself.
 Statement = Literal[
     "select_pools",
+    "list_members",  # once for each list; if it fails, every pool is listed as empty
+    "detail_members",
     "send_pools",  # no SQL: the moment between reading the list and answering with it
     "insert_pool",
     "insert_members",

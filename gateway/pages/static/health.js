@@ -20,6 +20,7 @@ const KINDS = {
   INSTANCE_FAILED: ["bad", "Instances that failed to start"],
   HEARTBEAT_OVERDUE: ["bad", "Clusters that stopped reporting"],
   GPU_FAULT_REPORTED: ["bad", "Nodes that report a GPU fault"],
+  POOL_WRITE_INTERRUPTED: ["bad", "Pools emptied by an interrupted write"],
   GPUS_ON_LEAVING_NODE: ["warn", "GPUs on nodes that are being removed"],
   GPUS_STRANDED: ["warn", "Stranded GPUs"],
   RESERVATION_STUCK: ["warn", "Stuck reservations"],

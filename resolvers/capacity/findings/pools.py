@@ -22,6 +22,14 @@ def of_pools(pools: PoolList, nodes: Mapping[str, Node] | None) -> Iterator[Find
             )
             kind = FindingKind.POOL_MEMBER_MISSING
             yield Finding.of(kind, pool.cluster_id, pool.id, message, pool=pool)
+    for was in pools.interrupted:
+        message = (
+            f"A write emptied pool {was.name} and has not refilled it. Its members were"
+            f" {_some_of(list(was.member_names)) or 'all hidden'}. A gateway with writes on puts"
+            " them back; if this stays, read the pool backend's log."
+        )
+        kind, shown = FindingKind.POOL_WRITE_INTERRUPTED, pools.by_id.get(was.id)
+        yield Finding.of(kind, was.cluster_id, was.id, message, pool=shown)
     for name, among in pools.by_node.items():
         if len(among) > 1:
             yield _in_several(name, among, (nodes or {}).get(name))

@@ -12,9 +12,11 @@ import httpx
 import msgspec
 
 from resolvers.core.errors import ReplyTooLarge, SettingsError, UpstreamError
+from resolvers.core.http_body import BodyTooLarge, limit_body
 from resolvers.core.http_errors import TRANSPORT_ERRORS
 from resolvers.core.proxy import find_proxy, parse_url
 from resolvers.core.telemetry import upstream_call
+from resolvers.core.throttling import retry_throttled
 from resolvers.kubernetes.client.credentials import Credential, Credentials, impersonation_headers
 from resolvers.kubernetes.client.failures import (
     ApiError,
@@ -136,9 +138,14 @@ class KubernetesClient:
         if body is not None:
             outgoing.headers["Content-Type"] = content_type
             outgoing.content = msgspec.json.encode(body)
-        with self._attempt(call, outgoing, timeout):
-            async with asyncio.timeout(timeout):
-                return await self._read(await self._open(outgoing), outgoing)
+
+        async def attempt() -> bytes:
+            outgoing.sent = False
+            with self._attempt(call, outgoing, timeout):
+                async with asyncio.timeout(timeout):
+                    return await self._read(await self._open(outgoing), outgoing)
+
+        return await retry_throttled(attempt)
 
     @asynccontextmanager
     async def watch(
@@ -146,7 +153,6 @@ class KubernetesClient:
     ) -> AsyncIterator[AsyncIterator[list[bytes]]]:
         """Yields the complete lines of each chunk, for at most `deadline` seconds."""
         ends_at = asyncio.get_running_loop().time() + deadline
-        # httpx would stop after the first of a compressed stream's many gzip members.
         outgoing = _Call("GET", path, params, {"Accept-Encoding": "identity"})
         timeout = min(deadline, _WATCH_START_SECONDS)
         with self._attempt(call, outgoing, timeout):
@@ -235,17 +241,17 @@ class KubernetesClient:
         return transport
 
     async def _read(self, response: httpx.Response, call: _Call) -> bytes:
-        chunks, size, limit = [], 0, self._target.max_reply_bytes
-        async with aclosing(response):
-            async for chunk in response.aiter_bytes():
-                if (size := size + len(chunk)) > limit:
-                    raise ReplyTooLarge("the reply", limit, maybe_applied=call.maybe_applied)
-                chunks.append(chunk)
-        return b"".join(chunks)
+        limit_body(response, limit := self._target.max_reply_bytes)
+        try:
+            async with aclosing(response):
+                return b"".join([chunk async for chunk in response.aiter_bytes()])
+        except BodyTooLarge:
+            raise ReplyTooLarge("the reply", limit, maybe_applied=call.maybe_applied) from None
 
     async def _lines(
         self, response: httpx.Response, ends_at: float, deadline: float
     ) -> AsyncGenerator[list[bytes]]:
+        limit_body(response)  # The splitter bounds each event.
         splitter, chunks = LineSplitter(self._target.max_reply_bytes), response.aiter_bytes()
         while True:
             # The timeout covers the read alone: across a yield it would cancel the consumer.

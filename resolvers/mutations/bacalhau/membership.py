@@ -62,8 +62,7 @@ async def _send_and_confirm(write: Write, action: Action) -> None:
 async def _send(write: Write, action: Action) -> UpstreamError | None:
     """Returns the failures that reading back can explain."""
     try:
-        with write.sending():
-            await _orchestrator(write).update(action, write.name)
+        await write.send(lambda: _orchestrator(write).update(action, write.name))
     except UpstreamError as error:
         if error.maybe_applied or error.status in _FINAL_STATUSES:
             return error

@@ -145,18 +145,18 @@ class Objects(Generic[Record]):
         options: Json = {"preconditions": {"uid": stored.uid} | version}
         # Where a DELETE has a body, the API server ignores dryRun in the query, and deletes.
         options |= {"dryRun": ["All"]} if self._write.dry_run else {}
-        with self._write.sending():
-            reply = await self._call("DELETE", "delete", stored.name, body=options)
-            is_held = is_held_by_finalizer(decoded(reply, Json))
-        if not is_held:
+        reply = await self._write.send(
+            lambda: self._call("DELETE", "delete", stored.name, body=options)
+        )
+        if not is_held_by_finalizer(decoded(reply, Json)):
             await self._show_deleted(stored.name, stored.uid)
 
     async def _save(self, method: str, verb: str, name: str, body: Json) -> Stored[Record]:
         params = {"dryRun": "All"} if self._write.dry_run else {}
-        with self._write.sending():
-            reply = await self._call(method, verb, name, params=params, body=body)
-            stored = read_stored(self._table, reply)
-        return await self._shown(stored)
+        reply = await self._write.send(
+            lambda: self._call(method, verb, name, params=params, body=body)
+        )
+        return await self._shown(read_stored(self._table, reply))
 
     async def _call(self, method: str, verb: str, name: str = "", **options: Any) -> bytes:
         kind = self._table.kind

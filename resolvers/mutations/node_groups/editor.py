@@ -1,15 +1,16 @@
 """Carries out one change to a node group: read afresh, send once, read back.
 
-The provider's calls are relative and carry no key, so none is ever sent twice.
+The provider's calls are relative and carry no key, so only a throttled one is sent again.
 """
 
 import asyncio
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
-from resolvers.cache import RedisUnavailable
+from resolvers.cache import Lease, RedisUnavailable
 from resolvers.core.errors import UpstreamError
 from resolvers.model.node_group import Instance, NodeGroup
 from resolvers.mutations import Code, Write, WriteRefused
@@ -40,10 +41,10 @@ class GroupStep(NamedTuple):
 @asynccontextmanager
 async def editing(write: Write) -> AsyncIterator["GroupEditor"]:
     provider = write.upstream(Provider, "node groups")
-    async with write.lock(f"group/{write.name}"):
+    async with write.lock(f"group/{write.name}") as lease:
         if (group := (await provider.groups.refresh()).by_name.get(write.name)) is None:
             raise WriteRefused(Code.NOT_FOUND, f"there is no node group {write.id[:300]!r}", "id")
-        editor = GroupEditor(write, provider, group, await _read(provider, group))
+        editor = GroupEditor(write, lease, provider, group, await _read(provider, group))
         await editor.check_nothing_pending()
         yield editor
 
@@ -63,9 +64,9 @@ async def _read(provider: Provider, group: NodeGroup) -> GroupState:
 
 class GroupEditor:
     def __init__(
-        self, write: Write, provider: Provider, group: NodeGroup, before: GroupState
+        self, write: Write, lease: Lease, provider: Provider, group: NodeGroup, before: GroupState
     ) -> None:
-        self._write = write
+        self._write, self._lease = write, lease
         self.provider, self.group, self.before = provider, group, before
 
     async def check_nothing_pending(self) -> None:
@@ -86,11 +87,10 @@ class GroupEditor:
         """Raises WriteRefused unless the group is read back as the step meant it."""
         if self._write.dry_run:
             return
-        await self.provider.pending.begin([self.group.id, *step.node_ids], step.target)
         failure = await self._send(step)
         if _is_final(failure):
             await self._clear_pending(*step.node_ids)
-        if isinstance(failure, Unreachable):
+        if isinstance(failure, Unreachable) or (failure and failure.status == 429):
             raise failure
         if isinstance(failure, Unimplemented):
             raise WriteRefused(Code.NOT_SUPPORTED, str(failure))
@@ -106,11 +106,25 @@ class GroupEditor:
             await self._clear_pending()
 
     async def _send(self, step: GroupStep) -> UpstreamError | None:
+        note = partial(self.provider.pending.begin, [self.group.id, *step.node_ids], step.target)
+
+        async def recheck() -> None:
+            if (
+                target := await self.provider.target_size.refresh(self.group.name)
+            ) != self.before.target:
+                message = f"the target changed to {target} while the provider throttled this write"
+                raise WriteRefused(Code.CONFLICT, message, "id")
+            await note()
+
+        await note()
         try:
-            with self._write.sending():
-                await step.call()
+            async with self._lease.restoring(note):
+                await self._write.send(step.call, recheck)
         except UpstreamError as error:
             return error
+        except (WriteRefused, RedisUnavailable):  # nothing was sent
+            await self._clear_pending(*step.node_ids)
+            raise
         return None
 
     async def _read_back(self, step: GroupStep, failure: UpstreamError | None) -> GroupState:

@@ -4,27 +4,23 @@ What the backend answers is only a hint. It reports success for writes that stor
 failure for writes that stored a part, so the list that is read back decides.
 """
 
-import asyncio
-import logging
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
-from resolvers.cache import RedisUnavailable
+from resolvers.cache import Lease, RedisUnavailable
 from resolvers.core.errors import UpstreamError
+from resolvers.core.throttling import waiting_out_throttling
 from resolvers.model.pool import Pool, PoolList
 from resolvers.mutations import Code, Write, WriteRefused
-from resolvers.mutations.pools.steps import Call, PoolStep
+from resolvers.mutations.pools.steps import PoolStep
 from resolvers.upstreams.pools.api import Rejected, Unanswered
 from resolvers.upstreams.pools.backend import PoolBackend
-from resolvers.upstreams.pools.change import Change, Contents, Stage
-
-_log = logging.getLogger("fleetgraph.pools")
-# Between attempts to read back. Together they outlast the backend's 1 s deadline for a call.
-_READ_PAUSES = (0.05, 0.15, 0.3, 0.6)
-_UNDO_PAUSES = (0, 0.1, 0.4)
+from resolvers.upstreams.pools.change import Change, Stage
+from resolvers.upstreams.pools.listing import UNCONFIRMED
+from resolvers.upstreams.pools.repair import LOCK
 
 
 class Undone(WriteRefused):
@@ -32,154 +28,141 @@ class Undone(WriteRefused):
 
 
 @asynccontextmanager
-async def editing(write: Write, backend: PoolBackend) -> AsyncIterator["PoolEditor"]:
-    """One lock for all of a cluster's pools: names are unique among them, and a move spans two."""
-    editor = PoolEditor(write, backend)
+async def editing(write: Write, backend: PoolBackend, *ids: str) -> AsyncIterator["PoolEditor"]:
+    """One lock for all of a cluster's pools: names are unique among them, and a move spans two.
+
+    `ids` are those of the pools that it may write besides the write's target.
+    """
+    editor = None
     try:
-        async with write.lock("pools"):
+        async with write.lock(LOCK) as lease:
+            editor = PoolEditor(write, backend, lease, ids)
             await editor.load()
             yield editor
     finally:
         # Also after a write that found nothing to do: its payload must not show an older list.
-        if editor.used and not write.dry_run:
+        if editor and editor.used and not write.dry_run:
             await backend.show_changes(editor.used)
 
 
 class PoolEditor:
-    def __init__(self, write: Write, backend: PoolBackend) -> None:
-        self._write, self._journal, self._api = write, backend.journal, backend.api
-        self.pools = PoolList()
-        # The numbers of the pools that were looked up or written.
-        self.used: set[int] = set()
-        self._obstacles: dict[str | None, tuple[Code, str]] = {}
+    def __init__(
+        self, write: Write, backend: PoolBackend, lease: Lease, ids: tuple[str, ...]
+    ) -> None:
+        self._write, self._journal, self._lease = write, backend.journal, lease
+        self._locked = backend.locked(lease, (write.id, *ids))
+        self.used = self._locked.used
+        self._obstacles: dict[str, Change] = {}
+        # The step under way as the journal has it, and the stage to record when it ends.
+        self._change, self._stage = Change(None, None), Stage.ENDED
+
+    @property
+    def pools(self) -> PoolList:
+        return self._locked.pools
 
     async def load(self) -> None:
         if self._write.dry_run:  # which holds no lock, so other writes may be under way
-            self.pools = await self._journal.masking(self._api.list_pools)
-            return
-        unfinished = await self._journal.unfinished()
-        self.pools = await self._api.list_pools()
-        for change in unfinished:
-            await self._recover(change)
+            self._locked.pools = await self._journal.masking(self._locked.read)
+        else:
+            self._obstacles = await self._locked.recover()
 
     def find(self, pool_id: str, field: str) -> Pool:
         if (pool := self.pools.by_id.get(pool_id)) is None:
-            raise WriteRefused(Code.NOT_FOUND, f"there is no pool {pool_id[:300]!r}", field)
+            caveat = f", as far as the backend tells: {UNCONFIRMED}" * self.pools.unconfirmed
+            raise WriteRefused(Code.NOT_FOUND, f"there is no pool {pool_id[:300]!r}{caveat}", field)
         self.used.add(pool.number)
-        if obstacle := self._obstacles.get(pool_id):
-            raise WriteRefused(*obstacle, field)
-        return pool
+        if (earlier := self._obstacles.get(pool_id)) is None:
+            return pool
+        if earlier.before and earlier.has_emptied(pool):
+            message = "an earlier write emptied it, and the backend refuses its members still"
+            raise WriteRefused(Code.UPSTREAM_REJECTED, message, field)
+        message = (
+            "an earlier write to it got no answer, and could still overwrite this one;"
+            f" try again in {max(1, math.ceil(earlier.seconds_in_flight))} s"
+        )
+        raise WriteRefused(Code.CONFLICT, message, field)
 
     async def apply(self, step: PoolStep) -> Pool | None:
         """The pool as it was read back. Raises WriteRefused unless that is as the step meant it."""
         if self._write.dry_run or not step.calls:
             return step.before
-        change = Change(step.before, step.after)
-        await self._journal.record(change)
-        stage = Stage.UNANSWERED
+        await self._begin(step)
         try:
-            failure = await self._send(step.calls)
-            may_still_apply = isinstance(failure, Unanswered)
-            stage = Stage.UNANSWERED if may_still_apply else Stage.UNVERIFIED
-            if failure and not self._write.touched:
-                stage = Stage.ENDED
-                raise failure
-            if isinstance(failure, Rejected) and failure.name_taken:
-                stage = Stage.ENDED  # the pool of that name is someone else's
-                raise Undone(Code.ALREADY_EXISTS, str(failure), "name")
-            await self._read_back(until_done=change if may_still_apply else None)
-            if change.is_done(pool := self._subject(change)):
-                stage = Stage.ENDED
-                return pool
-            stage, refusal = await self._give_up(change, failure)
-            raise refusal
+            async with self._lease.restoring(lambda: self._journal.amend(self._change)):
+                failure = await self._send(step)
+                with waiting_out_throttling():  # The calls may have used up their deadline.
+                    return await self._verify(failure)
         finally:
-            with suppress(RedisUnavailable):  # the next write will find out how it ended
-                await self._journal.record(replace(change, stage=stage))
+            with suppress(RedisUnavailable):  # a repair will find out how it ended
+                await self._journal.amend(replace(self._change, stage=self._stage))
 
-    async def _send(self, calls: Sequence[Call]) -> UpstreamError | None:
+    async def _begin(self, step: PoolStep) -> None:
+        await self._lease.confirm()
+        self._change, self._stage = Change(step.before, step.after), Stage.ENDED
+        await self._journal.record(self._change)
+
+    async def _send(self, step: PoolStep) -> UpstreamError | None:
+        async def recheck() -> None:
+            if step.before and not self._change.is_untouched(
+                self._change.subject(await self._locked.read())
+            ):
+                raise WriteRefused(
+                    Code.CONFLICT, "the pool changed while the backend throttled this write"
+                )
+            await self._begin(step)
+
+        async def first_call() -> None:
+            self._stage = Stage.UNANSWERED
+            try:
+                await step.calls[0]()
+            except UpstreamError as error:
+                self._stage = self._stage if error.maybe_applied else Stage.ENDED
+                raise
+
         try:
-            for call in calls:
-                with self._write.sending():
-                    await call()
+            await self._write.send(first_call, recheck)
+            for call in step.calls[1:]:  # each removes one row, which is safe at any time
+                await self._write.send(call)
         except UpstreamError as error:
             return error
         return None
 
-    async def _read_back(self, until_done: Change | None = None) -> None:
-        for pause in _READ_PAUSES:
-            with suppress(UpstreamError):
-                self.pools = await self._api.list_pools()
-                if until_done is None or until_done.is_done(self._subject(until_done)):
-                    return
-            await asyncio.sleep(pause)
-        self.pools = await self._api.list_pools()
-
-    def _subject(self, change: Change) -> Pool | None:
-        if pool := change.subject(self.pools) or change.before:
-            self.used.add(pool.number)
-        return change.subject(self.pools)
+    async def _verify(self, failure: UpstreamError | None) -> Pool | None:
+        change, may_still_apply = self._change, isinstance(failure, Unanswered)
+        if failure and not self._write.touched:
+            raise failure
+        if isinstance(failure, Rejected) and failure.name_taken:
+            self._stage = Stage.ENDED  # the pool of that name is someone else's
+            raise Undone(Code.ALREADY_EXISTS, str(failure), "name")
+        self._stage = Stage.UNANSWERED if may_still_apply else Stage.UNVERIFIED
+        pool = await self._locked.read_back(change, until_done=may_still_apply)
+        if change.is_done(pool):
+            self._stage = Stage.ENDED
+            return pool
+        if self.pools.unconfirmed and not failure:
+            raise UpstreamError(UNCONFIRMED)
+        self._stage, refusal = await self._give_up(change, failure)
+        raise refusal
 
     async def _give_up(
         self, change: Change, failure: UpstreamError | None
     ) -> tuple[Stage, WriteRefused]:
         cause = str(failure or "the backend reported success, but did not store the change")
-        pool = self._subject(change)
+        pool = self._locked.subject(change)
         if change.is_untouched(pool):
             state = "nothing has changed"
         elif not change.is_half_done(pool):
             message = "the pool was changed outside the gateway during this write; read it again"
             return Stage.ENDED, WriteRefused(Code.CONFLICT, message)
-        elif await self._undo(change):
+        elif await self._locked.undo(change):
             state = _undone(change)
         else:
-            damage = _damage(change, self._subject(change))
+            damage = _damage(change, self._locked.subject(change))
             return Stage.UNVERIFIED, WriteRefused(Code.UPSTREAM_REJECTED, f"{cause}; {damage}")
         if isinstance(failure, Unanswered):
             message = f"{cause}; {state}, but the call may yet take effect"
             return Stage.UNANSWERED, WriteRefused(Code.OUTCOME_UNKNOWN, message)
         return Stage.ENDED, Undone(Code.UPSTREAM_REJECTED, f"{cause}; {state}")
-
-    async def _undo(self, change: Change) -> bool:
-        was = change.before
-        for pause in _UNDO_PAUSES:
-            pool = self._subject(change)
-            # An update would drop the hidden members, which is worse than what it would repair.
-            if pool is None or pool.hidden_count:
-                return False
-            await asyncio.sleep(pause)
-            with suppress(UpstreamError):
-                await (
-                    self._api.update(was, was.name, was.listed) if was else self._api.delete(pool)
-                )
-            await self._read_back()
-            if _is_restored(was, self._subject(change)):
-                return True
-        return False
-
-    async def _recover(self, change: Change) -> None:
-        """Deals with a write whose end nobody saw, as when its replica was killed."""
-        pool = change.subject(self.pools)
-        if change.before and change.has_emptied(pool):
-            _log.warning("an unfinished write left %r empty; restoring it", change.pool_id)
-            if not await self._undo(change):
-                message = "an earlier write emptied it, and the backend refuses its members still"
-                self._obstacles[change.pool_id] = (Code.UPSTREAM_REJECTED, message)
-                return
-        elif pool and not change.is_done(pool) and (seconds := change.seconds_in_flight) > 0:
-            message = (
-                "an earlier write to it got no answer, and could still overwrite this one;"
-                f" try again in {math.ceil(seconds)} s"
-            )
-            self._obstacles[change.pool_id] = (Code.CONFLICT, message)
-            return
-        await self._journal.record(replace(change, stage=Stage.ENDED))
-
-
-def _is_restored(was: Pool | None, pool: Pool | None) -> bool:
-    if was is None or pool is None:
-        return was is pool
-    return Contents(was.name, frozenset(was.listed)).held_by(pool)
 
 
 def _undone(change: Change) -> str:
@@ -196,5 +179,5 @@ def _damage(change: Change, pool: Pool | None) -> str:
     if change.before is None:
         return f"it left {pool.id} behind, empty, and would not delete it"
     lost = sorted(set(change.before.member_names) - set(pool.member_names))
-    later = "; the next pool write will try again" if change.has_emptied(pool) else ""
+    later = "; the gateway will keep trying" if change.has_emptied(pool) else ""
     return f"{pool.id} could not be restored, and has lost {', '.join(lost) or 'no member'}{later}"

@@ -75,7 +75,7 @@ async def move_nodes(write: Write, to: str, nodes: Sequence[str]) -> Outcome:
         raise WriteRefused(Code.INVALID, "`from` and `to` are the same pool", "to")
     wanted = checks.wanted_nodes(write, nodes)
     members = await _joining(backend, wanted)
-    async with editing(write, backend) as editor:
+    async with editing(write, backend, to) as editor:
         origin, destination = editor.find(write.id, "from"), editor.find(to, "to")
         if write.expected_revision != destination.revision:
             write.check_revision(origin.revision)

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
+from resolvers.cache import RedisUnavailable
 from resolvers.core.errors import UpstreamError
+from resolvers.core.throttling import waiting_out_throttling
 from resolvers.model.ids import make_id
 from resolvers.model.reservation import Reservation
 from resolvers.mutations.kubernetes.objects import Objects
@@ -34,7 +36,10 @@ async def create_all(
     if not write.touched:
         raise next(iter(failures.values()))
     # When a whole batch fails the API server is gone, and each further one would only time out.
-    removed, _ = await _in_batches(lambda name: objects.delete(made[name]), list(made), stop_if=all)
+    with waiting_out_throttling():  # The creations may have used up their deadline.
+        removed, _ = await _in_batches(
+            lambda name: objects.delete(made[name]), list(made), stop_if=all
+        )
     return _failed(write, failures, [name for name in made if name not in removed])
 
 
@@ -78,7 +83,7 @@ def _failed(write: Write, failures: dict[str, BaseException], left: list[str]) -
 def _explain(name: str, failure: BaseException) -> UserError:
     if isinstance(failure, WriteRefused):
         return failure.errors[0]
-    if isinstance(failure, UpstreamError):
+    if isinstance(failure, UpstreamError | RedisUnavailable):
         return UserError(Code.UPSTREAM_REJECTED, f"creating {name!r} failed: {failure}")
     raise failure
 

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError, Message
 from resolvers.cache import KeyRefused
 from resolvers.core.errors import ReplyTooLarge, SettingsError, UpstreamError
 from resolvers.core.telemetry import upstream_call
+from resolvers.core.throttling import retry_throttled
 from resolvers.model.source import SourceKind
 from resolvers.upstreams.autoscaler.externalgrpc_pb2 import DESCRIPTOR
 from resolvers.upstreams.autoscaler.settings import AutoscalerSettings
@@ -60,6 +61,9 @@ class Channel:
         self._channel: grpc.aio.Channel | None = None
 
     async def call(self, method: str, request: Message, reply_type: type[Reply]) -> Reply:
+        return await retry_throttled(lambda: self._attempt(method, request, reply_type))
+
+    async def _attempt(self, method: str, request: Message, reply_type: type[Reply]) -> Reply:
         send: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
         send = self._open().unary_unary(f"/{_SERVICE}/{method}")
         with upstream_call(SourceKind.AUTOSCALER, self._cluster_id, method):
@@ -99,6 +103,8 @@ class Channel:
         code, detail = error.code(), " ".join((error.details() or "").split())[:_LONGEST_DETAIL]
         if _PLAIN_HTTP in detail:
             message = f"{method} was answered by something other than gRPC: {detail}"
+            if f"{_PLAIN_HTTP}: 429" in detail:
+                return UpstreamError(message, hint="raise the proxy's rate limit", status=429)
             passed_on = f"{_PLAIN_HTTP}: 4" not in detail
             return UpstreamError(message, hint=_NOT_A_PROVIDER, maybe_applied=passed_on)
         # The reference server says so in a plain error for a group that has no options.

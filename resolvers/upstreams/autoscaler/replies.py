@@ -65,8 +65,8 @@ def _id_faults(noun: str, place: str, ids: Sequence[str]) -> tuple[str, ...]:
         elif id in seen:
             faults.add(f"{place} lists the {noun} {id[:80]!r} more than once")
         seen.add(id)
-    for fault in faults:
-        _log.warning("%s", fault)
+    if faults:
+        _log.warning("%d malformed record(s) in a list; one of them: %s", len(faults), min(faults))
     return tuple(sorted(faults))
 
 

@@ -22,8 +22,8 @@ LONGEST_IP = 32
 _MULTI_NODE = 2
 # The oldest builds say 1.
 _SUCCESS = (200, 1)
-# The pool that the backend's own installation makes.
-_FIRST_POOL = 1
+# From the web front end, inside HTTP 200, when its call to the backend broke off.
+_PROXY_ERROR = 599
 # Only the end of the message tells failures apart; a pool's name comes before it.
 _NAME_TAKEN = "已经存在"
 _REASONS = {
@@ -52,9 +52,16 @@ class Unanswered(UpstreamError):
         super().__init__(str(cause), hint=cause.hint, maybe_applied=True)
 
 
+class ListPanicked(UpstreamError):
+    def __init__(self, cause: UpstreamError) -> None:
+        hint = "check the backend's setting big_model_resource_pool_link_url, and read its log"
+        super().__init__(str(cause), hint=hint, status=cause.status)
+
+
 class _Outcome(Struct):
     code: int
-    message: str | None = None
+    # The front end's is an object.
+    message: object = None
 
 
 class _Failure(Struct):
@@ -65,20 +72,17 @@ class PoolApi:
     def __init__(self, cluster_id: str, client: RestClient) -> None:
         self._cluster_id = cluster_id
         self._client = client
-        # A pool that was last seen with members.
-        self._pool_with_members = _FIRST_POOL
 
     async def list_pools(self) -> PoolList:
         try:
             entries = await self._entries("list", "/v1/resource/pool/list", "data")
         except StatusError as error:
-            if _is_panic(error) and await self._has_no_pools():
-                return PoolList()
+            if _is_panic(error):
+                raise ListPanicked(error) from None
             raise
         pools, malformed = decode_each(
             entries, PoolEntry, lambda entry: entry.to_record(self._cluster_id), what="pool"
         )
-        self._pool_with_members = next((pool.number for pool in pools if pool.listed), _FIRST_POOL)
         return PoolList(tuple(sorted(pools, key=attrgetter("id"))), malformed)
 
     async def detail(self, number: int) -> PoolDetail:
@@ -110,15 +114,12 @@ class PoolApi:
     async def delete(self, pool: Pool) -> None:
         await self._write("delete", {"poolId": str(pool.number)})
 
-    async def _has_no_pools(self) -> bool:
-        """The list panics when it is empty, but a panic with another cause looks the same."""
-        await self.available_nodes()
-        return not (await self.detail(self._pool_with_members)).rows
-
     async def _entries(self, call: str, path: str, key: str, body: object = None) -> list[Raw]:
         method = "GET" if body is None else "POST"
         reply = await self._client.json(method, path, dict[str, Raw], call=call, body=body)
         # Neither a failure inside 200 nor another service's JSON may pass for an empty list.
+        if "code" in reply and msgspec.json.decode(reply["code"]) == _PROXY_ERROR:
+            raise _proxy_failed(call)
         if reply and (key not in reply or _reports_failure(reply)):
             raise _not_a_list(call)
         try:
@@ -139,8 +140,10 @@ class PoolApi:
             outcome = msgspec.json.decode(reply, type=_Outcome, strict=False)
         except (ValueError, RecursionError):
             raise UpstreamError(f"{call} answered with no outcome", maybe_applied=True) from None
+        if outcome.code == _PROXY_ERROR:
+            raise Unanswered(_proxy_failed(call))
         if outcome.code not in _SUCCESS:
-            raise Rejected(call, outcome.code, outcome.message or "")
+            raise Rejected(call, outcome.code, str(outcome.message or ""))
 
 
 def _contents(name: str, members: Sequence[StoredMember], pool_type: int) -> dict[str, object]:
@@ -159,6 +162,13 @@ def _is_panic(error: StatusError) -> bool:
 
 def _reports_failure(reply: dict[str, Raw]) -> bool:
     return "code" in reply and msgspec.json.decode(reply["code"]) not in _SUCCESS
+
+
+def _proxy_failed(call: str) -> UpstreamError:
+    return UpstreamError(
+        f"{call} failed: the web front end got no answer from the backend (code {_PROXY_ERROR})",
+        hint="check that the backend behind it is running",
+    )
 
 
 def _not_a_list(call: str) -> UpstreamError:

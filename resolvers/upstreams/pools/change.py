@@ -4,12 +4,15 @@ import time
 from enum import Enum
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from resolvers.model.pool import Pool, PoolList, StoredMember
 
 # How long a call that was never answered is taken to be possibly still at work. The backend's
 # own deadline is 1 s, but its statements ignore it.
 IN_FLIGHT_SECONDS = 30.0
+# A write that takes longer than this is probably not being seen to.
+_OVERDUE_SECONDS = 2.0
 
 
 class Stage(Enum):
@@ -51,11 +54,25 @@ class Change(Struct, frozen=True):
         return self.before.id if self.before else None
 
     @property
+    def key(self) -> tuple[str | None, str | None]:
+        """The journal keeps one change for each."""
+        return self.pool_id, self.after.name if self.after and not self.before else None
+
+    @property
+    def is_overdue(self) -> bool:
+        if self.stage is Stage.RUNNING:
+            return time.time() - self.began_at > _OVERDUE_SECONDS
+        return self.stage is not Stage.ENDED
+
+    @property
     def seconds_in_flight(self) -> float:
         """How much longer it may take effect. Not positive once it cannot."""
         if self.stage not in (Stage.RUNNING, Stage.UNANSWERED):
             return 0
         return self.began_at + IN_FLIGHT_SECONDS - time.time()
+
+    def concerns(self, pool: Pool) -> bool:
+        return self.key in ((pool.id, None), (None, pool.name))
 
     def is_done(self, pool: Pool | None) -> bool:
         if pool is None or self.after is None:
@@ -85,7 +102,7 @@ class Change(Struct, frozen=True):
         """A create returns no id, so its pool is found by name: ours is the one that fits."""
         if self.before:
             return pools.by_id.get(self.before.id)
-        named = [pool for pool in pools.pools if self.after and pool.name == self.after.name]
+        named = [pool for pool in pools.pools if self.concerns(pool)]
         return max(named, key=lambda pool: (self.is_done(pool), pool.number), default=None)
 
     def mask(self, pools: PoolList) -> PoolList:
@@ -94,4 +111,4 @@ class Change(Struct, frozen=True):
         if not self.is_half_done(caught):
             return pools
         shown = (self.before if pool is caught else pool for pool in pools.pools)
-        return PoolList(tuple(pool for pool in shown if pool), pools.malformed)
+        return replace(pools, pools=tuple(pool for pool in shown if pool))

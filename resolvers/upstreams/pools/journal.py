@@ -1,7 +1,7 @@
 """The pool writes under way in one cluster, where every replica can see them.
 
 A write empties a pool before it fills it. The journal lets a read look past that moment, and
-lets the next write put the members back if the replica that was writing died in it.
+lets any replica put the members back if the one that was writing died in it.
 """
 
 import hashlib
@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 import msgspec
+from msgspec.structs import replace
 
 from resolvers.cache import Cache, RedisUnavailable
 from resolvers.cache.redis_client import WRITE_TIMEOUT
@@ -35,13 +36,19 @@ class Journal:
 
     async def record(self, change: Change) -> None:
         """Replaces the pool's last change. Needs the cluster's lock. Raises RedisUnavailable."""
-        now = time.time()
-        others = [
-            other
-            for other in _decode(await self._for_writes.get(self._key))
-            if other.pool_id != change.pool_id and now - other.began_at < _lifetime(other)
-        ]
-        await self._for_writes.put(self._key, msgspec.msgpack.encode([*others, change]))
+        await self._store(change, _decode(await self._for_writes.get(self._key)))
+
+    async def amend(self, change: Change) -> None:
+        """Records it again, unless its lock was lost and a later write has taken its place."""
+        changes = _decode(await self._for_writes.get(self._key))
+        if not _has_later(changes, change):
+            await self._store(change, changes)
+
+    async def is_superseded(self, change: Change) -> bool:
+        return _has_later(_decode(await self._for_writes.get(self._key)), change)
+
+    async def overdue(self) -> list[Change]:
+        return [change for change in await self._read_if_possible() if change.is_overdue]
 
     async def is_writing(self, pool_id: str) -> bool:
         return any(c.pool_id == pool_id and _is_running(c) for c in await self._read_if_possible())
@@ -50,16 +57,28 @@ class Journal:
         """Reads the list, and hides the half-done state of any write that overlapped the read."""
         earlier = await self._read_if_possible()
         pools = await read()
-        for change in await self._read_if_possible():
+        changes = await self._read_if_possible()
+        emptied = (c.before for c in changes if c.is_overdue and c.has_emptied(c.subject(pools)))
+        pools = replace(pools, interrupted=tuple(p for p in emptied if p and p.member_count))
+        for change in changes:
             if _is_running(change) or change not in earlier:
                 pools = change.mask(pools)
         return pools
 
+    async def _store(self, change: Change, changes: tuple[Change, ...]) -> None:
+        now = time.time()
+        others = [c for c in changes if c.key != change.key and now - c.began_at < _lifetime(c)]
+        await self._for_writes.put(self._key, msgspec.msgpack.encode([*others, change]))
+
     async def _read_if_possible(self) -> tuple[Change, ...]:
         try:
             return _decode(await self._for_reads.get(self._key))
-        except RedisUnavailable:  # then no write starts either
+        except RedisUnavailable:
             return ()
+
+
+def _has_later(changes: tuple[Change, ...], change: Change) -> bool:
+    return any(each.key == change.key and each.began_at > change.began_at for each in changes)
 
 
 def _is_running(change: Change) -> bool:

@@ -32,7 +32,7 @@ async def test_each_attempt_is_one_line_of_who_what_and_outcome(tmp_path, caplog
         await succeed(gateway, call, TOKEN, idempotencyKey="k")
         for other in (call, cordon(), reserve(3)):
             await send(gateway, other, TOKEN)
-        cluster.script["create reservations"].append(Status(429))
+        cluster.script["create reservations"].append(Status(429, headers={"Retry-After": "3600"}))
         await send(gateway, create("late"), TOKEN)
     lines = [vars(each) for each in caplog.records if each.name == "fleetgraph.audit"]
     assert [(e["mutation"], e["outcome"], e["dry_run"], e["replayed"]) for e in lines] == [

@@ -31,6 +31,8 @@ def fields_of(model, prefix=""):
 
 
 FIELDS = dict(fields_of(Settings))
+# They take the place of redis.url, so no file can have both.
+SENTINEL_KEYS = {key for key in FIELDS if key.startswith("redis.sentinel.")}
 
 
 def values_in(given, key=""):
@@ -58,13 +60,23 @@ def plain(value):
 def test_a_file_with_every_key_keeps_its_meaning():
     settings = load_settings(EVERY_KEY, environment={"SECRET": SECRET})
     written = yaml.safe_load(EVERY_KEY.read_text())
-    assert {key for key, _ in values_in(written)} == set(FIELDS)
+    assert {key for key, _ in values_in(written)} == set(FIELDS) - SENTINEL_KEYS
     written["server"] |= {"shutdown_delay": 5, "shutdown_timeout": 60}
     written["cache"] |= {"ttl": 0.5, "max_stale": 5400}
     written["mirror"] |= {"watch_timeout": 30, "list_timeout": 60}
     written["limits"] |= {"operation_time": 10}
     assert plain(settings.model_dump(exclude_unset=True)) == written
     assert SECRET not in repr(settings)
+
+
+def test_every_sentinel_key_keeps_its_meaning():
+    sentinel = {"addresses": ["s1:26379"], "service": "main", "password": "${SECRET}", "tls": True}
+    written = {"redis": {"sentinel": sentinel | {"username": "app", "database": 1}}}
+    assert {key for key, _ in values_in(written)} == SENTINEL_KEYS
+    assert (
+        plain(Settings.model_validate(written).redis.model_dump(exclude_unset=True))
+        == written["redis"]
+    )
 
 
 def documented_defaults():

@@ -33,8 +33,8 @@ async def test_fifty_waiters_take_turns(caches):
 
 
 async def test_a_lock_is_renewed_while_it_is_held(pair, monkeypatch):
-    monkeypatch.setattr("resolvers.cache.locks._LEASE_MILLISECONDS", 1000)
-    monkeypatch.setattr("resolvers.cache.locks._RENEW_SECONDS", 0.05)
+    monkeypatch.setattr("resolvers.cache.continuity.LEASE_MILLISECONDS", 1000)
+    monkeypatch.setattr("resolvers.cache.lease._RENEW_SECONDS", 0.05)
     monkeypatch.setattr("resolvers.cache.locks._LONGEST_WAIT", 1.3)
     async with pair[0].cache.lock("pools"):
         with pytest.raises(LimitExceeded, match="try again"):

@@ -7,6 +7,7 @@ import pytest
 
 from resolvers.cache import RedisUnavailable
 from resolvers.cache.loaders import Loaders
+from resolvers.cache.redis_check import check_redis
 from resolvers.cache.settings import RedisSettings
 from resolvers.core.errors import UpstreamError
 from tests.support.caches import until
@@ -126,12 +127,12 @@ async def test_messages_reach_the_others_only(pair):
     assert heard == ([b"second"], [b"first"])
 
 
-async def test_tls_and_a_password(replica, start_redis, caplog):
+async def test_tls_and_a_password(start_redis, caplog):
     caplog.set_level(logging.DEBUG)
     server = start_redis(tls=True, password="open-sesame")
 
     async def check(url=server.url, **settings):
-        await (await replica(RedisSettings(url=url, **settings))).cache.check_redis()
+        await check_redis(RedisSettings(url=url, **settings), writes=True)
 
     await check(password="open-sesame", cacert=server.ca_file)
     await check(server.url.replace("//", "//:open-sesame@"), cacert=server.ca_file)

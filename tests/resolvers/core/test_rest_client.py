@@ -2,7 +2,9 @@
 
 import logging
 import ssl
+import time
 from contextlib import aclosing
+from email.utils import formatdate
 
 import msgspec
 import pytest
@@ -97,3 +99,22 @@ def test_one_bad_record_is_left_out():
     records, [problem] = decode_each(raws, int, str, what="pool")
     assert records == ("1", "3")
     assert problem.startswith("pool 2 of the list: Expected `int`")
+
+
+def test_many_bad_records_are_one_log_line(caplog):
+    raws = [msgspec.Raw(b"1"), *[msgspec.Raw(b"{}")] * 100_000]
+    for _ in range(2):
+        records, problems = decode_each(raws, int, str, what="pool")
+    assert (records, len(problems)) == (("1",), 100_000)
+    [line] = caplog.messages
+    assert "100000 malformed" in line
+
+
+async def test_retry_after_may_be_a_date():
+    async with Echo() as server:
+        server.fault = Status(
+            429, headers={"Retry-After": formatdate(time.time() + 600, usegmt=True)}
+        )
+        with pytest.raises(UpstreamError) as failure:
+            await call(server.url)
+    assert 500 < failure.value.retry_after <= 600

@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 from gateway.demo import objects
 from tests.support.gateway import eventually, gateway_process
@@ -115,9 +116,8 @@ async def test_a_key_is_its_callers_alone_and_a_dry_run_leaves_it_unused(cluster
 async def test_the_stored_record_is_written_and_read_as_ever(cluster, replicas, redis_server):
     original = await succeed(replicas[0], reserve(3), idempotencyKey="deploy-7")
     with redis_server.client() as redis:
-        assert {k.decode(): redis.get(k) for k in redis.keys("*:idempotency:*")} == {
-            STORED_KEY: STORED_RECORD
-        }
+        assert redis.keys("*:idempotency:*") == [STORED_KEY.encode()]
+        assert re.sub(rb',"upstream":"\w{16}"', b"", redis.get(STORED_KEY)) == STORED_RECORD
         assert 23 * 3600 < redis.ttl(STORED_KEY) <= 24 * 3600
         with_a_new_field = STORED_RECORD.replace(b'{"', b'{"added":1,"')
         for record in (STORED_RECORD, with_a_new_field):

@@ -62,7 +62,7 @@ async def test_without_its_redis_only_writes_that_need_it_are_refused(cluster, r
         assert cluster.writes == {}
         await succeed(gateway, cordon())
         assert await cordoned(gateway) == ["a", "off"]
-        redis_server.start()
+        redis_server.wipe()
         await succeed(gateway, reserve(1), idempotencyKey="k")
 
 

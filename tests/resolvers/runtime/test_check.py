@@ -8,8 +8,11 @@ import pytest
 
 from gateway.cli import main
 from gateway.demo import objects
+from gateway.demo.bacalhau.simulator import BacalhauSimulator
 from gateway.demo.faults import Slow, Status
 from tests.support.gateway import running_gateway, write_settings
+from tests.support.pools import Site
+from tests.support.programs import free_port
 
 
 @pytest.fixture
@@ -77,3 +80,34 @@ async def test_a_running_replicas_cache_hides_no_failure(upstreams, check, redis
         status, rows = await check(settings)
     assert (status, rows["redis"]) == (1, "OK")
     assert "401 Unauthorized cure: check the credentials" in rows["edge/bacalhau"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "query", "status", "said"),
+    [
+        ("--user app on >pw ~fleetgraph:* &fleetgraph:* +@all", "?client_name=a", 0, "OK$"),
+        ("--user app on >pw ~* &* +@all -@dangerous", "", 0, "OK .*may not run INFO"),
+        ("--user app on >pw ~* resetchannels +@all", "", 1, "channel fleetgraph:0:messages .*ACL"),
+        ("--user app on >pw ~* &* +@all -publish", "", 1, "channel .*ACL"),
+        ("--user app on >pw ~* &* +@all -eval", "", 1, r"\(EVAL\) .*ACL"),
+        ("--user app on >pw ~* &* +@all -zpopmin", "", 1, r"\(EVAL\) .*ACL"),
+        ("--user app on >pw ~other:* &* +@all", "", 1, "keys .*ACL"),
+        ("--cluster-enabled yes --cluster-port {port}", "", 1, "cluster mode"),
+        ("--maxmemory-policy volatile-lru", "", 1, "volatile-lru.* noeviction"),
+        ("", "?ssl=true", 1, "option 'ssl'.* rediss://"),
+    ],
+)
+async def test_what_is_wrong_with_redis_is_named(check, start_redis, flags, query, status, said):
+    url = start_redis(flags=flags.format(port=free_port()).split()).url + query
+    url = url.replace("//", "//app:pw@") if "--user" in flags else url
+    async with BacalhauSimulator() as edge:
+        settings = {"writes": True, "bacalhau": [{"name": "edge", "url": edge.url}]}
+        exit_status, rows = await check(settings | {"redis": {"url": url}})
+    assert re.search(said, rows["redis"]), rows["redis"]
+    assert exit_status == status
+
+
+async def test_a_pool_backend_with_no_pools_passes_with_a_note(check, tmp_path):
+    async with Site(tmp_path) as site:
+        status, rows = await check({"clusters": [site.cluster()]})
+    assert (status, "link_url" in rows["prod/pools/list"]) == (0, True)

@@ -141,3 +141,27 @@ async def test_replicas_take_turns_and_see_each_others_writes(site, redis_server
 async def _counts(gateway, size):
     found = await group(gateway, "targetSize instances { state } nodes { totalCount }")
     return {found["targetSize"], len(found["instances"]), found["nodes"]["totalCount"]} == {size}
+
+
+async def test_a_proxys_throttling_is_waited_out(site, gateway):
+    for size, method in enumerate((INCREASE, "NodeGroups"), 4):
+        site.provider.fault = Status(429, only=method, times=1)
+        assert target_of(await write(gateway, resizing(GPU, size))) == size == site.target()
+
+
+async def test_a_throttled_resize_is_not_added_to_a_change_made_meanwhile(
+    site, gateway, monkeypatch
+):
+    admit = site.provider.admit
+
+    async def throttle_and_resize(call):
+        if call != INCREASE:
+            return await admit(call)
+        site.cloud.resize("gpu", 1)
+        return Status(429)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(site.provider, "admit", throttle_and_resize)
+        assert refusals(await write(gateway, resizing(GPU, 5))) == HELD_BACK
+    assert site.target() == 4
+    assert target_of(await write(gateway, resizing(GPU, 5))) == 5

@@ -161,3 +161,11 @@ async def test_only_an_admin_of_that_orchestrator_may_write(start, orchestrator)
         assert codes(await write(gateway, "Approve", "new", token=token["other"])) == ["NOT_FOUND"]
         assert "update" not in orchestrator.calls
         assert codes(await write(gateway, "Approve", "new", token=token["admin"])) == []
+
+
+@pytest.mark.parametrize("call", ["nodes", "update"])
+async def test_throttling_is_waited_out(start, orchestrator, call):
+    async with start() as gateway:
+        orchestrator.fault = Status(429, only=call, times=2)
+        approved = await write(gateway, "Approve", "new")
+    assert (codes(approved), approved["bacalhauNode"]["membership"]) == ([], "APPROVED")

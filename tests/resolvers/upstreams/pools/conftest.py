@@ -1,6 +1,6 @@
 import pytest
 
-from resolvers.mutations.pools import editor as pool_editor
+from resolvers.upstreams.pools import repair
 from tests.support.pools import site_with_pools
 
 
@@ -19,5 +19,5 @@ async def gateway(site):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(pool_editor, "_READ_PAUSES", (0.01, 0.01))
-    monkeypatch.setattr(pool_editor, "_UNDO_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(repair, "_READ_PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(repair, "_UNDO_PAUSES", (0, 0, 0))

@@ -164,7 +164,7 @@ async def test_an_edit_from_outside_during_a_write_is_not_undone(site, gateway):
 
 
 async def test_a_pool_that_won_the_race_for_a_name_is_left_alone(site, gateway):
-    pause = site.backend.pause("select_pools")
+    pause = site.backend.pause("send_pools")
     request = asyncio.create_task(mutate(gateway, *CREATE))
     await pause.reached.wait()
     pause.resume.set()

@@ -18,10 +18,12 @@ def answering(call, body):
     return Status(200, json.dumps(body), only=call)
 
 
-async def test_no_pools_yet_is_an_empty_list(tmp_path):
+async def test_no_pools_yet_is_an_empty_list_with_a_caveat(tmp_path):
     async with Site(tmp_path) as site, site.gateway() as gateway:
         data = await gateway.data(POOLS)
-    assert data == {"pools": {"items": [], "degradedSources": []}, "pool": None}
+    [source] = data["pools"].pop("degradedSources")
+    assert (source["state"], "no pools" in source["message"]) == ("STALE", True)
+    assert data == {"pools": {"items": []}, "pool": None}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +62,7 @@ async def test_a_database_failure_is_not_the_empty_list(tmp_path):
 
 async def test_odd_records_cost_only_themselves(site, caplog):
     entries = [
-        {"poolId": "1", "poolName": "unknown fields", "owner": {"x": [1]}, "nodeList": None},
+        {"poolId": "9", "poolName": "unknown fields", "owner": {"x": [1]}, "nodeList": None},
         {"poolId": 2, "poolName": "numbers", "nodeNum": 1, "nodeList": [{"nodeName": "a"}]},
         {"poolName": "no id"},
         {"poolId": "4", "gpuNum": "many"},
