@@ -8,28 +8,31 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
 from tests.faults.reads import SOURCES, Readers
-from tests.faults.stage import FAULTS, Stage
+from tests.faults.stage import FAULTS, OWN_FAULTS, REDIS_LOSSES, Stage
 from tests.faults.verdicts import Verdict, print_verdicts
 from tests.faults.writes import Writers
 from tests.support.api_server import ApiServer
 from tests.support.gateway import eventually
 from tests.support.redis_server import RedisServer
 
-TARGETS = (*SOURCES, "redis")
+TARGETS = (*SOURCES, "redis", "clients")
 # With the default settings: twice the TTL, or for a watch its timeout and 5 s. And 1 s to spare.
 _ALLOWED_LAG = dict.fromkeys(SOURCES, 11) | {"kubernetes": 26}
 _PATIENCE = 60
+# The upstream still answers under these, so they need not be reported.
+_MILD = ("slowed", "throttled", "glitching")
 
 
 class Chaos:
     def __init__(self, stage, *, hold, write_pause, cut_leases=False):
         """A fault stays for `hold` seconds after both replicas have reported it.
 
-        `cut_leases` saves the ten seconds for which a dead replica's locks would last.
+        `cut_leases` saves the ten seconds for which a dead or lost lock is waited for.
         """
         self._stage, self._hold, self._cut_leases = stage, hold, cut_leases
         self._readers, self.writers = Readers(stage), Writers(stage, write_pause)
@@ -52,29 +55,64 @@ class Chaos:
         return [*self._read_verdicts(), *await self._write_verdicts(), *self._timed_verdicts()]
 
     async def _round(self, faults):
-        upstreams, began = self._stage.upstreams, time.monotonic()
-        await asyncio.gather(*(upstreams[name].suffer(fault) for name, fault in faults.items()))
-        # A slow upstream still answers, and Redis is no source: neither need be reported.
-        down = {name for name, fault in faults.items() if fault != "slowed" and name in SOURCES}
+        upstreams, began = (
+            self._stage.upstreams | {"clients": self._stage.clients},
+            time.monotonic(),
+        )
+        await asyncio.gather(
+            *(self._strike(upstreams[name], fault) for name, fault in faults.items())
+        )
+        down = {name for name, fault in faults.items() if fault not in _MILD and name in SOURCES}
         await self._until_both(lambda read: read.degraded >= down)
         noticed = time.monotonic()
         await asyncio.sleep(self._hold if down else 2 * self._hold)
         ended = time.monotonic()
         await asyncio.gather(*(upstreams[name].recover() for name in faults))
         self._recoveries.append(await self._until_fresh())
+        await self._until_writing()
         # Each replica is allowed the one wait by which it learns that Redis is gone.
         start = noticed + self._hold / 2 * (not down)
         waits = [read.seconds for read in self._readers.since(start) if read.asked_at < ended]
-        if "kubernetes" not in faults:
+        if not faults.keys() & {"kubernetes", "clients"}:
             self._watch_lags += [r.lags.get("kubernetes", 0) for r in self._readers.since(began)]
         if down or "redis" in faults:
             self._outage_reads += waits
         print(
-            ", ".join(f"{name} {fault}" for name, fault in faults.items()).ljust(20),
+            ", ".join(f"{name} {fault}" for name, fault in faults.items()).ljust(22),
             f"reported in {noticed - began:4.1f} s;" if down else " " * 19,
             f"slowest read {1000 * max(waits, default=math.nan):4.0f} ms;",
             f"FRESH again in {self._recoveries[-1]:4.1f} s",
             flush=True,
+        )
+
+    async def _strike(self, upstream, fault):
+        if fault not in REDIS_LOSSES:
+            await upstream.suffer(fault)
+            return
+        # One update is held before it wipes the pool, where a second writer's member would be
+        # lost, and then before it refills it, where a read could show the pool as empty.
+        await upstream.prepare(fault)
+        pause = self._stage.pools.pause("delete_members")
+        await asyncio.wait_for(pause.reached.wait(), _PATIENCE)
+        await upstream.suffer(fault)
+        await asyncio.sleep(self._hold)
+        refill = self._stage.pools.pause("insert_members")
+        pause.resume.set()
+        await asyncio.sleep(self._hold)
+        refill.resume.set()
+
+    async def _until_writing(self):
+        """Or the next fault could meet no write, and lasting damage would go unseen."""
+        if self._cut_leases:
+            self._stage.redis_server.end_lock_pause()
+            return
+        counts = {kind: len(done) for kind, done in self.writers.acknowledged.items()}
+        await eventually(
+            lambda: all(
+                len(done) > counts[kind] for kind, done in self.writers.acknowledged.items()
+            ),
+            timeout=2 * _PATIENCE,
+            interval=0.1,
         )
 
     async def _kill_during_a_write(self):
@@ -174,12 +212,22 @@ async def _run(folder, stage, rounds):
         return await Chaos(stage, hold=4, write_pause=1).run(rounds)
 
 
+def _faults_of(target):
+    return (*(FAULTS if target != "clients" else ()), *OWN_FAULTS.get(target, ()))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=TARGETS)
-    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
+    every_fault = list(dict.fromkeys(chain(FAULTS, *OWN_FAULTS.values())))
+    parser.add_argument("--faults", nargs="+", choices=every_fault, default=every_fault)
     asked = parser.parse_args()
-    rounds = [{target: fault} for target in asked.targets for fault in asked.faults]
+    rounds = [
+        {target: fault}
+        for target in asked.targets
+        for fault in _faults_of(target)
+        if fault in asked.faults
+    ]
     with real_servers() as (folder, stage):
         return print_verdicts(asyncio.run(_run(folder, stage, rounds)))
 

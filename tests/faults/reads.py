@@ -23,6 +23,8 @@ QUERY = """{
   autoscaler: nodeGroup(id: "group:prod/ticking") { maxSize }
   kubeblocks: cluster(id: "prod") { kubeblocks { databases { name status } } }
   bacalhau: bacalhauNodes { items { name labels { key value } } }
+  written: pool(id: "pool:prod/2") { members { name } }
+  interrupted: findings(kinds: [POOL_WRITE_INTERRUPTED]) { totalCount }
 }"""
 _TICK_SECONDS, _READ_PAUSE = 0.25, 0.02
 
@@ -126,6 +128,11 @@ class Readers:
         read.lags = {source: lag for source, lag in lags.items() if source not in read.degraded}
         codes = {error["extensions"]["code"] for error in body.get("errors", [])}
         explained = {"UPSTREAM_UNAVAILABLE"} if marked else set()
+        # The pool that is being written never loses its first member.
+        written = data.get("written") if "pools" not in read.degraded else None
+        wiped = written and {"name": WORKERS[3]} not in written["members"]
+        if wiped and not data["interrupted"]["totalCount"]:
+            read.wrong = body
         if math.inf in read.lags.values() or codes - explained:
             read.wrong = body
 

@@ -1,23 +1,38 @@
 """Two gateway processes, a real Redis, a real API server and four simulated upstreams."""
 
 import asyncio
+import random
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from gateway.demo import objects
 from gateway.demo.autoscaler.simulator import AutoscalerSimulator
 from gateway.demo.bacalhau.bodies import ComputeNode
 from gateway.demo.bacalhau.simulator import BacalhauSimulator
-from gateway.demo.faults import Frozen, Garbage, Slow
+from gateway.demo.faults import Frozen, Garbage, Slow, Throttled
 from gateway.demo.kubeblocks.bodies import Database
 from gateway.demo.kubeblocks.simulator import KubeBlocksSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.pools.simulator import PoolSimulator
+from tests.faults.hostile_clients import GreedyCaller, StalledReaders
 from tests.support.gateway import gateway_process
 from tests.support.pools import gpu_node
+from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
 
 WORKERS = [f"worker-{number:02}" for number in range(20)]
+HOSTILE = "the-token-of-the-hostile-caller"
 FAULTS = ("killed", "frozen", "slowed", "garbled")
+# Each of these strikes in the middle of a pool write.
+REDIS_LOSSES = ("flushed", "restarted", "failed-over")
+# By target, besides FAULTS. The real API server is not throttled: the relay cannot see into TLS.
+OWN_FAULTS = {
+    "pools": ("throttled", "glitching"),
+    "autoscaler": ("throttled",),
+    "redis": REDIS_LOSSES,
+    "clients": ("stalled", "greedy"),
+}
+# Fewer than the writers make.
+_CALLS_PER_SECOND = 5
 # Slow enough to hurt, and too fast for the deadline of a fetch to end it.
 _SLOW_CALL, _SLOW_PIECE = 2.0, 0.5
 
@@ -42,12 +57,64 @@ class RealUpstream:
         self._program.thaw()
 
 
+class RedisUpstream(RealUpstream):
+    def __init__(self, server, relay, folder):
+        super().__init__(server, relay)
+        self._folder, self._standby = folder, None
+
+    async def prepare(self, fault):
+        """The standby stops following early, so it lacks the latest locks and records."""
+        if fault == "failed-over":
+            self._folder.mkdir(exist_ok=True)
+            self._standby = RedisServer(self._folder)
+            for step in (self._standby.start, lambda: self._standby.follow(self._program)):
+                await asyncio.to_thread(step)
+            self._standby.promote()
+
+    async def suffer(self, fault):
+        if fault == "flushed":
+            with self._program.client() as client:
+                client.flushall()
+        elif fault == "restarted":
+            await asyncio.to_thread(self._program.stop)
+            await asyncio.to_thread(self._program.start)
+        elif fault == "failed-over":
+            self._relay.target_port = self._standby.port
+            await asyncio.to_thread(self._program.follow, self._standby)
+        else:
+            await super().suffer(fault)
+
+    async def recover(self):
+        await super().recover()
+        if standby := self._standby:  # a second failover, back to the first server
+            self._program.promote()
+            self._relay.target_port, self._standby = self._program.port, None
+            standby.stop()
+
+
+class HostileClients:
+    def __init__(self, stage):
+        self._stage, self._load = stage, None
+
+    async def suffer(self, fault):
+        load = {"stalled": StalledReaders, "greedy": GreedyCaller}[fault]
+        self._load = load(
+            lambda: [each.url for each in self._stage.replicas if each], token=HOSTILE
+        )
+        await self._load.start()
+
+    async def recover(self):
+        if self._load:
+            await self._load.stop()
+
+
 class SimulatedUpstream:
     def __init__(self, simulator):
         self._simulator = simulator
 
     async def suffer(self, fault):
         faults = {"frozen": Frozen(), "slowed": Slow(_SLOW_CALL), "garbled": Garbage()}
+        faults["throttled"] = Throttled(_CALLS_PER_SECOND)
         self._simulator.fault = faults.get(fault)
         if fault == "killed":
             await self._simulator.stop()
@@ -55,6 +122,30 @@ class SimulatedUpstream:
     async def recover(self):
         self._simulator.fault = None
         await self._simulator.start()
+
+
+class PoolUpstream(SimulatedUpstream):
+    _glitches = None
+
+    async def suffer(self, fault):
+        await super().suffer(fault)
+        if fault == "glitching":
+            self._glitches = asyncio.create_task(self._glitch())
+
+    async def recover(self):
+        if self._glitches:
+            self._glitches.cancel()
+        for statement in ("list_members", "detail_members"):
+            self._simulator.fail(statement, times=0)
+        await super().recover()
+
+    async def _glitch(self):
+        """Up to three lists in a row show every pool as empty, and some details fail."""
+        dice = random.Random(0)
+        while True:
+            self._simulator.fail("list_members", times=dice.randint(1, 3), after=dice.randint(0, 2))
+            self._simulator.fail("detail_members", times=dice.random() < 0.3)
+            await asyncio.sleep(0.2)
 
 
 class Stage:
@@ -74,6 +165,7 @@ class Stage:
         self.compute_node = ComputeNode("edge-1", labels={"tick": "0"})
         self.bacalhau = BacalhauSimulator([self.compute_node])
         self.upstreams, self.settings = {}, {}
+        self.clients = HostileClients(self)
         self.replicas = [None, None]
         self._lives = [AsyncExitStack(), AsyncExitStack()]
 
@@ -94,15 +186,17 @@ class Stage:
         async with AsyncExitStack() as stack:
             for name in ("pools", "autoscaler", "kubeblocks", "bacalhau"):
                 simulator = await stack.enter_async_context(getattr(self, name))
-                self.upstreams[name] = SimulatedUpstream(simulator)
+                self.upstreams[name] = (PoolUpstream if name == "pools" else SimulatedUpstream)(
+                    simulator
+                )
             to_api = await stack.enter_async_context(Relay(self.api_server.port))
             to_redis = await stack.enter_async_context(Relay(self.redis_server.port))
             self.upstreams["kubernetes"] = RealUpstream(self.api_server.process, to_api)
-            self.upstreams["redis"] = RealUpstream(self.redis_server, to_redis)
+            self.upstreams["redis"] = RedisUpstream(self.redis_server, to_redis, folder / "standby")
             self.settings = self._settings(folder, to_api, to_redis) | settings
             for life in self._lives:
                 stack.push_async_callback(life.aclose)
-            for upstream in self.upstreams.values():
+            for upstream in (*self.upstreams.values(), self.clients):
                 stack.push_async_callback(upstream.recover)
             async with asyncio.TaskGroup() as starts:
                 for index in range(2):
@@ -121,6 +215,10 @@ class Stage:
         }
         return {
             "writes": True,
+            "auth": {
+                "anonymous": "admin",
+                "tokens": [{"name": "hostile", "token": HOSTILE, "role": "viewer"}],
+            },
             "redis": {"url": f"redis://{to_redis.address}/0"},
             "clusters": [cluster],
             "bacalhau": [{"name": "edge", "url": self.bacalhau.url}],

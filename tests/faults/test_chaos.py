@@ -14,6 +14,7 @@ HASTY = {
 ROUNDS = [
     {"kubernetes": "garbled", "pools": "killed", "autoscaler": "frozen", "bacalhau": "slowed"},
     {"pools": "garbled", "autoscaler": "killed", "kubeblocks": "frozen", "bacalhau": "garbled"},
+    {"redis": "flushed", "pools": "glitching", "autoscaler": "throttled"},
     {"redis": "frozen"},
     {"redis": "killed", "kubernetes": "frozen"},
 ]
