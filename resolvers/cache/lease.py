@@ -8,7 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from resolvers.cache import continuity
-from resolvers.cache.redis_client import RedisClient, RedisUnavailable
+from resolvers.cache.redis_client import RETRY_PAUSE, RedisClient, RedisUnavailable
+from resolvers.core.tasks import Tasks
 
 _log = logging.getLogger("fleetgraph.cache")
 _RENEW_SECONDS = 0.5
@@ -54,7 +55,8 @@ class Lease:
 
 
 class RedisLease(Lease):
-    def __init__(self, client: RedisClient, name: str) -> None:
+    def __init__(self, client: RedisClient, tasks: Tasks, name: str) -> None:
+        self._tasks = tasks
         self._client, self._name, self._token = client, name, uuid.uuid4().hex
         self._key, self._next = f"{client.prefix}:lock:{name}", f"{client.prefix}:next:{name}"
         self._renewed_at = 0.0
@@ -70,12 +72,12 @@ class RedisLease(Lease):
                     return
                 await asyncio.sleep(_PAUSED_POLL_SECONDS if state == _PAUSED else _POLL_SECONDS)
         except BaseException:  # the last attempt may yet succeed, with nobody to hold the lock
-            self._client.send(lambda redis: redis.eval(_RELEASE, 1, self._key, self._token))
+            self._tasks.spawn(self._keep_releasing(), "lock release")
             raise
 
     async def release(self) -> None:
-        with suppress(RedisUnavailable):  # it expires
-            await self._client.call(lambda redis: redis.eval(_RELEASE, 1, self._key, self._token))
+        if not await self._try_release():
+            self._tasks.spawn(self._keep_releasing(), "lock release")
 
     async def confirm(self) -> None:
         if not self._lost and time.monotonic() - self._renewed_at > _TRUSTED_SECONDS:
@@ -101,6 +103,19 @@ class RedisLease(Lease):
                     async with self._restoring:
                         for restore in list(self._restores):
                             await restore()
+
+    async def _try_release(self) -> bool:
+        try:
+            await self._client.call(lambda redis: redis.eval(_RELEASE, 1, self._key, self._token))
+        except RedisUnavailable:
+            return False
+        return True
+
+    async def _keep_releasing(self) -> None:
+        """Or the lock would keep writes out of a new primary for the rest of its lease."""
+        expires_at = time.monotonic() + continuity.LEASE_MILLISECONDS / 1000
+        while not await self._try_release() and time.monotonic() < expires_at:  # noqa: ASYNC110
+            await asyncio.sleep(RETRY_PAUSE)
 
     async def _renew(self) -> int:
         asked_at = time.monotonic()

@@ -41,7 +41,7 @@ class Locks:
 
     @asynccontextmanager
     async def _across_replicas(self, client: RedisClient, name: str) -> AsyncIterator[Lease]:
-        lease = RedisLease(client, name)
+        lease = RedisLease(client, self._tasks, name)
         try:
             await lease.acquire()
         except RedisUnavailable as error:

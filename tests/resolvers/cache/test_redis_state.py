@@ -11,6 +11,7 @@ from resolvers.core.errors import UpstreamError
 from tests.support.caches import until
 from tests.support.programs import free_port
 from tests.support.redis_server import SentinelServer
+from tests.support.relay import Relay
 
 
 async def test_a_busy_event_loop_is_no_outage(replica, redis_server, caplog):
@@ -33,6 +34,20 @@ async def test_the_pause_on_an_empty_redis_runs_from_the_start_and_only_once(rep
         client.delete("fleetgraph:lock-pause")
         async with (await replica(redis_server)).cache.lock("pools"):
             assert not client.exists("fleetgraph:lock-pause")
+
+
+async def test_a_lock_that_could_not_be_released_is_released_later(
+    replica, redis_server, monkeypatch
+):
+    monkeypatch.setattr("resolvers.cache.continuity.LEASE_MILLISECONDS", 600_000)
+    async with Relay(redis_server.port) as relay:
+        cache = (await replica(RedisSettings(url=f"redis://{relay.address}"))).cache
+        async with cache.lock("pools"):
+            relay.cut()
+        with redis_server.client() as client:
+            assert client.exists("fleetgraph:lock:pools")
+            relay.mend()
+            await until(lambda: not client.exists("fleetgraph:lock:pools"))
 
 
 async def test_locks_work_without_the_right_to_info(replica, start_redis):
