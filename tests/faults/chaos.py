@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from statistics import median
 
+from resolvers.kubernetes.kinds import KINDS
 from tests.faults.reads import SOURCES, Readers
 from tests.faults.stage import FAULTS, OWN_FAULTS, REDIS_LOSSES, Stage
 from tests.faults.verdicts import Verdict, print_verdicts
@@ -119,7 +120,9 @@ class Chaos:
         """At the worst moment: the backend has deleted a pool's members, to insert them anew."""
         stage = self._stage
         with stage.redis_server.client() as redis:
-            await eventually(lambda: len(redis.keys("*:checkpoint:*")) == 4, timeout=_PATIENCE)
+            await eventually(
+                lambda: len(redis.keys("*:checkpoint:*")) == len(KINDS), timeout=_PATIENCE
+            )
             pause = stage.pools.pause("insert_members")
             writing = asyncio.create_task(self.writers.add_member(first=0))
             await asyncio.wait_for(pause.reached.wait(), _PATIENCE)

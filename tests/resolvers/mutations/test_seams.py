@@ -4,6 +4,7 @@ import pytest
 
 from gateway.demo import objects, simulated_upstreams
 from gateway.demo.faults import Frozen
+from resolvers.kubernetes.kinds import KINDS
 from tests.support.gateway import eventually, running_gateway
 from tests.support.hubs import source_turns
 from tests.support.live import subscribed
@@ -22,7 +23,7 @@ async def test_writes_on_a_replica_that_was_restored_from_a_checkpoint(cluster, 
     async with running_gateway(settings) as gateway:
         first = await succeed(gateway, reserve(1), idempotencyKey="first")
         with redis_server.client() as redis:
-            await eventually(lambda: len(redis.keys("*:checkpoint:v*")) == 4)
+            await eventually(lambda: len(redis.keys("*:checkpoint:v*")) == len(KINDS))
     cluster.fault = Frozen(only="watch pods")
     async with running_gateway(settings, loaded=False) as gateway:
         await source_turns(gateway, "prod", "STALE", saying="pods: restored")
