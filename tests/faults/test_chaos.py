@@ -9,7 +9,7 @@ from tests.faults.verdicts import print_verdicts
 
 HASTY = {
     "cache": {"ttl": "200ms", "timeout": "1s"},
-    "mirror": {"watch_timeout": 1, "list_timeout": 2, "checkpoint_interval": 0.5},
+    "mirror": {"watch_timeout": 3, "list_timeout": 10, "checkpoint_interval": 0.5},
 }
 ROUNDS = [
     {"kubernetes": "garbled", "pools": "killed", "autoscaler": "frozen", "bacalhau": "slowed"},
