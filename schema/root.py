@@ -26,6 +26,7 @@ from schema.types import (
     reservation,
     source,
     subscription,
+    workload_fit,
 )
 
 _QUERY_MODULES = (
@@ -40,6 +41,7 @@ _QUERY_MODULES = (
     reports,
     placement,
     drain,
+    workload_fit,
     finding,
     source,
 )

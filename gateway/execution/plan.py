@@ -11,6 +11,7 @@ from types import NoneType
 from typing import Any
 
 from graphql import (
+    DocumentNode,
     FieldNode,
     GraphQLError,
     GraphQLField,
@@ -118,6 +119,13 @@ class Field:
 
 
 _plans: OrderedDict[object, tuple[object, Selection]] = OrderedDict()
+_NEVER_KEPT = "private request"
+
+
+def never_keep_plans(document: DocumentNode) -> None:
+    """A plan refers to its document's whole text."""
+    assert document.loc is not None
+    document.loc.source.name = _NEVER_KEPT
 
 
 def plan_for(executor: Executor[Any]) -> Selection:
@@ -129,6 +137,8 @@ def plan_for(executor: Executor[Any]) -> Selection:
         _plans.move_to_end(key)
         return cached[1]
     plan = _Planner(executor).root()
+    if (loc := executor.operation.loc) and loc.source.name == _NEVER_KEPT:
+        return plan
     # Keeping the operation keeps its id from being given to another.
     _plans[key] = (executor.operation, plan)
     if len(_plans) > MAX_PLANS:

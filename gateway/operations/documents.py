@@ -16,10 +16,12 @@ from graphql import (
 from msgspec import Struct
 
 from gateway.bounded import BoundedCache
+from gateway.execution.plan import never_keep_plans
 from gateway.operations.errors import PARSE_FAILED, VALIDATION_FAILED, RequestError, coded
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.limits.cost import Cost
 from gateway.operations.limits.shape import check_shape, over_limit
+from gateway.operations.secrets import holds_secret
 from gateway.settings.limits import Limits
 from resolvers.core.errors import BadUserInput
 from resolvers.core.time_slice import TimeSlice
@@ -39,6 +41,8 @@ class Operation(Struct, frozen=True):
     # "query", "mutation" or "subscription"
     kind: str
     cost: Cost
+    # The text holds a secret, so it goes into no cache.
+    is_private: bool = False
 
     @property
     def text(self) -> str:
@@ -77,7 +81,8 @@ class Documents:
             raise over_limit("The document has over {} characters", most, "document_length", advice)
         compiling = self._on_the_loop if len(text) <= _SHORT_DOCUMENT else self._in_the_thread
         operations = await compiling(text, account)
-        self._compiled.put(text, operations, max(len(text), _LEAST_WEIGHT))
+        if not any(each.is_private for each in operations.values()):
+            self._compiled.put(text, operations, max(len(text), _LEAST_WEIGHT))
         return operations
 
     async def _on_the_loop(self, text: str, account: str) -> Operations:
@@ -109,7 +114,9 @@ class Documents:
         if errors:
             raise RequestError(format_request_errors(errors, document))
         nodes = [node for node in document.definitions if isinstance(node, OperationDefinitionNode)]
-        found = [self._operation(document, node) for node in nodes]
+        if is_private := holds_secret(document):
+            never_keep_plans(document)
+        found = [self._operation(document, node, is_private) for node in nodes]
         named: Operations = {operation.name: operation for operation in found}
         return named | {None: found[0]} if len(found) == 1 else named
 
@@ -126,13 +133,15 @@ class Documents:
                 raise self._too_deep() from None
             raise RequestError([coded(error, {"code": PARSE_FAILED})]) from None
 
-    def _operation(self, document: DocumentNode, node: OperationDefinitionNode) -> Operation:
+    def _operation(
+        self, document: DocumentNode, node: OperationDefinitionNode, is_private: bool
+    ) -> Operation:
         kind = node.operation.value
         if self._schema.get_root_type(node.operation) is None:
             error = GraphQLError(f"The schema has no {kind}s.", node)
             raise RequestError([coded(error, {"code": VALIDATION_FAILED})])
         cost = Cost(self._schema, document, node, self._limits)
-        return Operation(document, node.name.value if node.name else None, kind, cost)
+        return Operation(document, node.name.value if node.name else None, kind, cost, is_private)
 
     def _too_deep(self) -> Exception:
         return over_limit("The document nests more than {} deep", self._limits.depth, "depth")

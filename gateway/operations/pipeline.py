@@ -80,7 +80,7 @@ class Pipeline:
             raise BadUserInput("The request has no query.")
         operation = await self._documents.operation(text, request.operation_name, requester.account)
         operation.cost.check(request.variables or {})
-        if persisted is not None and request.query:
+        if persisted is not None and request.query and not operation.is_private:
             await self._persisted.remember(text)
         _refuse_expired(requester.caller)
         return operation

@@ -36,14 +36,14 @@ class Documents(NamedTuple):
 
 def read_documents(path: Path) -> Documents:
     text = read_text(path)
-    is_yaml = not text.startswith(("{", "["), _after_gap(text, 0))
+    is_yaml = not looks_like_json(text)
     try:
-        values = list(yaml_to_json(text) if is_yaml else _split_json(text))
+        values = list(yaml_to_json(text) if is_yaml else split_json(text))
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise SettingsError(f"{path}, {place}: not valid JSON: {error.msg}") from None
     except yaml.YAMLError as error:
-        raise SettingsError(f"{path}, {_describe_yaml_error(error, text)}") from None
+        raise SettingsError(f"{path}, {describe_yaml_error(error, text)}") from None
     except AliasesTooLarge as error:
         raise SettingsError(f"{path}, {error}") from None
     except RecursionError:
@@ -53,12 +53,16 @@ def read_documents(path: Path) -> Documents:
     return Documents(values, is_yaml, text.endswith("\n"))
 
 
+def looks_like_json(text: str) -> bool:
+    return text.startswith(("{", "["), _after_gap(text, 0))
+
+
 def _after_gap(text: str, position: int) -> int:
     gap = _GAP.match(text, position)
     return gap.end() if gap else position
 
 
-def _split_json(text: str) -> Iterator[bytes]:
+def split_json(text: str) -> Iterator[bytes]:
     try:  # One value is the usual case, and this checks it without building it.
         yield bytes(msgspec.json.decode(text, type=msgspec.Raw))
         return
@@ -94,7 +98,7 @@ def _find_pasted(text: str, failed_line: int) -> str | None:
     return None
 
 
-def _describe_yaml_error(error: yaml.YAMLError, text: str) -> str:
+def describe_yaml_error(error: yaml.YAMLError, text: str) -> str:
     # Never str(error): it quotes the line, which in a kubeconfig may be a credential.
     if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
         if pasted := _find_pasted(text, mark.line):

@@ -11,7 +11,7 @@ import msgspec
 import yaml
 from yaml.constructor import ConstructorError
 
-_Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 # Kubernetes reads the last three as text, where PyYAML would make a datetime or fail on `=`.
 _TEXT_TAGS = {_TAG + name for name in ("str", "timestamp", "value", "merge")}
@@ -27,17 +27,19 @@ class AliasesTooLarge(Exception):
     pass
 
 
-def yaml_to_json(text: str) -> Iterator[bytes]:
-    """Each document that is not empty."""
-    return _Converter(text).documents()
+def yaml_to_json(text: str, copied_bytes: int | None = None) -> Iterator[bytes]:
+    """Each document that is not empty. `copied_bytes` is what anchors and aliases may copy."""
+    return _Converter(
+        text, copied_bytes or _COPIED_BYTES + _COPIED_PER_CHARACTER * len(text)
+    ).documents()
 
 
 class _Converter:
-    def __init__(self, text: str) -> None:
-        self._loader = _Loader(text)
+    def __init__(self, text: str, limit: int) -> None:
+        self._loader = Loader(text)
         self._next = self._loader.get_event
         self._anchors: dict[str, bytes] = {}
-        self._copied, self._limit = 0, _COPIED_BYTES + _COPIED_PER_CHARACTER * len(text)
+        self._copied, self._limit = 0, limit
         # Keys and most values repeat, and finding a plain scalar's type is the slow part.
         self._plain = lru_cache(maxsize=4096)(self._resolve_plain)
 
@@ -68,8 +70,9 @@ class _Converter:
     def _count(self, value: bytes, event: Any) -> bytes:
         self._copied += len(value)
         if self._copied > self._limit:
-            line, megabytes = event.start_mark.line + 1, self._limit // 10**6
-            raise AliasesTooLarge(f"line {line}: its aliases expand to over {megabytes} MB")
+            line, limit = event.start_mark.line + 1, self._limit
+            size = f"{limit // 10**6} MB" if limit >= 10**6 else f"{limit // 1000} kB"
+            raise AliasesTooLarge(f"line {line}: its aliases expand to over {size}")
         return value
 
     def _scalar(self, event: Any) -> bytes:

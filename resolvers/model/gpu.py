@@ -1,10 +1,10 @@
 """GPU resources by name, and records of a node's cards."""
 
 from enum import Enum
-from functools import lru_cache
 
 from msgspec import Struct
 
+from resolvers.core.sharing import shared_cache
 from resolvers.model.accelerators import is_network, is_other_hardware
 
 MIB = 2**20
@@ -42,7 +42,7 @@ KOORDINATOR_SHARED = "koordinator.sh/gpu.shared"
 KOORDINATOR_PERCENTS = (KOORDINATOR_CORE, KOORDINATOR_RATIO, KOORDINATOR_GPU)
 
 
-@lru_cache(maxsize=1024)
+@shared_cache(maxsize=1024)
 def is_gpu_resource(name: str) -> bool:
     """By its name alone: a GPU, a part of one, or another accelerator."""
     is_gpu = "gpu" in name.lower() or name.startswith(MIG_PREFIX) or name.endswith("/vcuda-core")

@@ -1,7 +1,8 @@
 """Kubernetes quantities, held exactly as whole billionths."""
 
 import re
-from functools import lru_cache
+
+from resolvers.core.sharing import shared_cache
 
 ONE = 10**9
 _INT64_MAX = 2**63 - 1
@@ -13,7 +14,7 @@ _QUANTITY = re.compile(
 )
 
 
-@lru_cache(maxsize=8192, typed=True)
+@shared_cache(maxsize=8192, typed=True)
 def parse_quantity(value: str | int | float) -> int:
     """Billionths, rounded away from zero as the API server does. Raises ValueError."""
     text = str(value).strip()

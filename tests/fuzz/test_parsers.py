@@ -26,11 +26,15 @@ from resolvers.core.errors import BadUserInput, UpstreamError
 from resolvers.kubernetes.client.lines import LineSplitter
 from resolvers.kubernetes.client.replies import Event, decode_reply
 from resolvers.kubernetes.kinds import MANAGED_CLUSTERS, NODES, PODS, RESERVATIONS
+from resolvers.kubernetes.manifests.reader import read_manifest
 from resolvers.kubernetes.mirror.columns import Unpacker, pack
 from resolvers.model.quantity import format_quantity, parse_quantity
 from resolvers.model.selector import parse_selector
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.workload import place_together
 from resolvers.queries.paging import BY_ID, Order, Window
 from resolvers.upstreams.autoscaler.status import _parse as parse_status
+from tests.support.manifests import HELM_OUTPUT, WORKLOADS
 from tests.support.pools import gpu_node
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))
@@ -243,3 +247,36 @@ def test_a_mangled_object_is_refused_or_can_be_counted_and_saved(manifests):
             node, (pod,) if pod else (), (reservation,) if reservation else ()
         )
         assert min(settled.capacity.free.amounts.values(), default=0) >= 0
+
+
+@fuzz
+@given(mangled(HELM_OUTPUT, *map(json.dumps, WORKLOADS)))
+def test_a_mangled_manifest_is_refused_or_gives_pod_sets(text):
+    if workload := parsed(read_manifest, text, refusal=BadUserInput):
+        assert all(each.pods.replicas >= 0 for each in workload.pod_sets)
+
+
+@st.composite
+def mangled_workloads(draw):
+    manifest = json.loads(json.dumps(draw(st.sampled_from(WORKLOADS))))
+    for _ in range(draw(st.integers(1, 3))):
+        holder, key = draw(st.sampled_from(list(places(manifest))))
+        holder[key] = copy.deepcopy(draw(VALUES | st.sampled_from(["se cret", [None], {"a": 1}])))
+    return json.dumps(manifest)
+
+
+@fuzz
+@given(mangled_workloads())
+def test_a_mangled_workload_is_refused_without_its_values_or_can_be_placed(text):
+    try:
+        workload = read_manifest(text)
+    except BadUserInput as error:
+        assert "se cret" not in str(error)
+        return
+    node = compute_capacity(read(NODES, VALID[NODES]), (), ())
+    cluster = ClusterState(id="c", nodes={"a": node}, mirrored=lambda _: {})
+
+    def outcomes():
+        yield (yield from place_together(workload, cluster, [node]))
+
+    assert all(0 <= each.least <= each.most for each in list(outcomes())[-1])

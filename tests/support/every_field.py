@@ -47,6 +47,7 @@ ENTITIES = sorted(set(_TYPE_OF_ID.values()))
 # Given wherever an input of that name stands, required or not.
 _VALUES = {
     "name": "sample",
+    "manifest": "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{}]}}",
     "namePrefix": "sample",
     "size": 3,
     "first": 1000,

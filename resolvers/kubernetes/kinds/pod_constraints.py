@@ -1,11 +1,11 @@
 """The hard scheduling rules in a pod's spec."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
 
+from resolvers.core.sharing import shared_cache
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec
 from resolvers.kubernetes.kinds.selectors import (
     WireLabelSelector,
@@ -106,7 +106,7 @@ def read_constraints(
     return _read(tuple(fields), tuple(_host_ports(spec)), other_fields, is_pinned)
 
 
-@lru_cache(maxsize=4096)
+@shared_cache(maxsize=4096)
 def _read(
     fields: tuple[tuple[str, bytes], ...],
     host_ports: tuple[HostPort, ...],
@@ -143,7 +143,7 @@ def _read(
     return _shared(constraints)
 
 
-@lru_cache(maxsize=4096)
+@shared_cache(maxsize=4096)
 def _shared(constraints: Constraints) -> Constraints:
     return constraints
 

@@ -1,10 +1,10 @@
 """A pod's effective request, by the scheduler's rule."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
 import msgspec
 
+from resolvers.core.sharing import shared_cache
 from resolvers.kubernetes.kinds.wire import Quantities, Wire, WireCondition, read_exact, to_amounts
 from resolvers.model.pod_resources import ContainerResources, PodResources
 from resolvers.model.resources import Amounts, add_amounts
@@ -116,7 +116,7 @@ def _limits(owner: Container | RequestSpec) -> _Pairs:
     return tuple(resources.limits.items()) if resources and resources.limits else ()
 
 
-@lru_cache(maxsize=4096)
+@shared_cache(maxsize=4096)
 def _shared_limits(parts: tuple[tuple[_Pairs, bool], ...], own: _Pairs, overhead: _Pairs) -> _Exact:
     containers = (
         ContainerResources("", {}, read_exact(dict(each)), first) for each, first in parts
@@ -163,6 +163,6 @@ def _largest(parts: Iterable[Mapping[str, int]]) -> _Exact:
     return largest
 
 
-@lru_cache(maxsize=4096)
+@shared_cache(maxsize=4096)
 def _shared_amounts(exact: tuple[tuple[str, int], ...]) -> Amounts:
     return to_amounts({name: amount for name, amount in exact if amount}) | {"pods": 1}

@@ -1,11 +1,11 @@
 """ResourceClaims. One that cannot be read is kept, so that the node that it holds can say so."""
 
-from functools import lru_cache
 from sys import intern
 from typing import Annotated, Literal
 
 import msgspec
 
+from resolvers.core.sharing import shared_cache
 from resolvers.kubernetes.kinds.device_class import WireSelector, read_selectors
 from resolvers.kubernetes.kinds.kind import Kind, Version
 from resolvers.kubernetes.kinds.resource_slice import DRA_GROUP, DRA_VERSIONS, NOTHING, read_size
@@ -126,7 +126,7 @@ def _read(_cluster_id: str, _key: str, wire: _Claim) -> ResourceClaim:
     )
 
 
-@lru_cache(maxsize=1024)  # the claims of one template share a record
+@shared_cache(maxsize=1024)  # the claims of one template share a record
 def read_claim_spec(data: bytes) -> ClaimSpec:
     """Raises ValueError."""
     spec: _Spec | None = msgspec.json.decode(data, type=_Spec | None)

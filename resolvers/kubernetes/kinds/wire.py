@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Annotated
 
 import msgspec
 
+from resolvers.core.sharing import shared_cache
 from resolvers.model.metadata import Condition, Taint, TaintEffect, Toleration
 from resolvers.model.quantity import parse_quantity, to_amount
 from resolvers.model.resources import Amounts, add_amounts
@@ -109,7 +109,7 @@ def read_labels(labels: Mapping[str, str] | None) -> dict[str, str]:
     return _shared_labels(tuple(labels.items()) if labels else ())
 
 
-@lru_cache(maxsize=4096)
+@shared_cache(maxsize=4096)
 def _shared_labels(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
     """The pods of one workload have the same labels, and so share one dict."""
     return {sys.intern(key): sys.intern(value) for key, value in pairs}

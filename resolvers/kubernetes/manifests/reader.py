@@ -1,0 +1,181 @@
+"""Finds the one workload in a manifest, and the claims that it brings."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from resolvers.core.errors import BadUserInput
+from resolvers.core.sharing import unshared
+from resolvers.kubernetes.kinds import KINDS
+from resolvers.kubernetes.kinds.kind import Kind
+from resolvers.kubernetes.manifests.field import Field, ManifestError
+from resolvers.kubernetes.manifests.kinds import WORKLOAD_KINDS, WorkloadKind
+from resolvers.kubernetes.manifests.objects import Object, line_of, read_objects
+from resolvers.kubernetes.manifests.templates import GENERATED, Template, read_template
+from resolvers.model.storage import VolumeClaim
+from resolvers.placement.request import PodSet
+from resolvers.placement.workload import Workload, WorkloadPods
+
+MOST_POD_SETS = 32
+_MOST_PODS = 1_000_000
+_KINDS = {(each.group, each.name): each for each in WORKLOAD_KINDS}
+_KNOWN = ", ".join(dict.fromkeys(each.name for each in WORKLOAD_KINDS))
+_CLAIMS = ("PersistentVolumeClaim", "ResourceClaim", "ResourceClaimTemplate")
+_CLAIM_KINDS = {(each.group, each.name): each for each in KINDS if each.name in _CLAIMS}
+_KUEUE = "kueue.x-k8s.io/queue-name"
+# Labels and annotations by which something else decides when and where the pods start.
+_QUEUES = {
+    _KUEUE: "Kueue's admission",
+    "ray.io/scheduler-name": "gang scheduling",
+    "ray.io/gang-scheduling-enabled": "gang scheduling",
+    "scheduling.k8s.io/group-name": "gang scheduling",
+    "scheduling.x-k8s.io/pod-group": "gang scheduling",
+    "pod-group.scheduling.sigs.k8s.io": "gang scheduling",
+    "gang.scheduling.koordinator.sh/name": "gang scheduling",
+}
+
+
+def read_manifest(text: str, namespace: str | None = None) -> Workload:
+    """Raises BadUserInput."""
+    # Files that were joined each keep their byte-order mark.
+    text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+    try:
+        with unshared():
+            return _read(read_objects(text), namespace)
+    except ManifestError as error:
+        message = str(error)
+        if (at := error.at) is not None:
+            line = line_of(at, text)
+            place = f"document {at.document}" + (f", line {line}" if line else "")
+            message = f"{place}: {at.place or 'it'} {message}"
+    # Outside the handler, so that the error does not keep the manifest as its context.
+    raise BadUserInput(f"Argument 'manifest': {message}.")
+
+
+def _read(objects: Sequence[Object], given_namespace: str | None) -> Workload:
+    chosen = _workload_among(objects)
+    kind, metadata = _KINDS[chosen.group, chosen.kind], chosen.metadata
+    namespace = _namespace(metadata, given_namespace or "default")
+    if given_namespace not in (None, namespace):
+        raise metadata["namespace"].error("differs from the argument 'namespace'; give only one")
+    is_generated = not metadata["name"] and metadata["generateName"]
+    shown = metadata["generateName" if is_generated else "name"].name()
+    name = shown + GENERATED if is_generated else shown
+    spec = chosen.root["spec"].required()
+    templates = list(islice(kind.templates(chosen.root, name), MOST_POD_SETS + 1))
+    if len(templates) > MOST_POD_SETS:
+        raise spec.error(f"has over {MOST_POD_SETS} pod templates")
+    if sum(each.replicas for each in templates) > _MOST_PODS:
+        raise spec.error(f"makes over {_MOST_PODS:,} pods")
+    notes = [
+        f"the pods of document {each.root.document}, which is of an unknown kind"
+        for each in objects
+        if (each.group, each.kind) not in _KINDS and _makes_pods(each)
+    ]
+    # Kueue resumes a workload when it admits it.
+    if _is_suspended(kind, spec) and _KUEUE not in _keys(metadata):
+        notes.append("that it is suspended, and makes no pods until it is resumed")
+        for each in templates:
+            each.replicas = 0
+    return Workload(
+        name=f"{kind.name}/{shown}",
+        namespace=namespace,
+        pod_sets=[_pods(each, chosen, namespace) for each in templates],
+        owns=partial(kind.owns, name),
+        brought=_claims(objects, namespace),
+        notes=notes[-8:],
+        runs_in_stages=any(each.is_later for each in templates),
+    )
+
+
+def _workload_among(objects: Sequence[Object]) -> Object:
+    found = [each for each in objects if (each.group, each.kind) in _KINDS]
+    # `kubectl get all` lists a Deployment's ReplicaSets and pods too.
+    names = {(each.kind, each.metadata["name"].text()) for each in found}
+    found = [each for each in found if not _owners(each) & names]
+    if not (proper := [each for each in found if "helm.sh/hook" not in _keys(each.metadata)]):
+        _refuse_unknown([each for each in objects if (each.group, each.kind) not in _KINDS])
+    found = proper or found
+    if not found:
+        raise ManifestError(f"it holds no workload; the known kinds are {_KNOWN}")
+    if len(found) > 1:
+        first = found[0].root
+        place = ", ".join(filter(None, [f"document {first.document}", first.place]))
+        raise found[1].root.error(f"is a second workload, after {place}; give one at a time")
+    return found[0]
+
+
+def _refuse_unknown(objects: Sequence[Object]) -> None:
+    for each in objects:
+        if groups := [group for group, name in _KINDS if name == each.kind and _makes_pods(each)]:
+            expected = " or ".join(group or "core" for group in groups)
+            raise each.root["apiVersion"].error(f"should be of the API group {expected}")
+        if len(objects) == 1 or _makes_pods(each):
+            raise each.root["kind"].error(f"is not a known kind of workload; those are {_KNOWN}")
+
+
+def _makes_pods(each: Object) -> bool:
+    return b'"containers":[' in msgspec.json.encode(each.root.value.get("spec"))
+
+
+def _owners(each: Object) -> set[tuple[str, str]]:
+    owners = each.metadata["ownerReferences"].items()
+    return {(owner["kind"].text(), owner["name"].text()) for owner in owners}
+
+
+def _keys(metadata: Field) -> set[str]:
+    return {*metadata["labels"].mapping(), *metadata["annotations"].mapping()}
+
+
+def _namespace(metadata: Field, default: str) -> str:
+    return metadata["namespace"].name() if metadata["namespace"].text() else default
+
+
+def _is_suspended(kind: WorkloadKind, spec: Field) -> bool:
+    for key in kind.suspend:
+        spec = spec[key]
+    return bool(kind.suspend) and spec.flag()
+
+
+def _pods(template: Template, workload: Object, namespace: str) -> WorkloadPods:
+    demand, unchecked = read_template(template, namespace)
+    spec = workload.root["spec"]
+    holders = (workload.root, spec["jobTemplate"], template.source)
+    keys = {key for each in holders for key in _keys(each["metadata"])}
+    unchecked = [*unchecked, *(rule for key, rule in _QUEUES.items() if key in keys)]
+    manager = (spec["managedBy"] or spec["runPolicy"]["managedBy"]).text()
+    if manager.startswith("kueue."):
+        unchecked.append(_QUEUES[_KUEUE])
+    return WorkloadPods(
+        template.name.removesuffix(GENERATED), PodSet(demand, template.replicas), unchecked
+    )
+
+
+def _claims(objects: Sequence[Object], namespace: str) -> Mapping[type, Mapping[str, Any]]:
+    brought: dict[type, dict[str, Any]] = {}
+    for each in objects:
+        kind = _CLAIM_KINDS.get((each.group, each.kind))
+        if kind and _namespace(each.metadata, namespace) == namespace:
+            record = _claim(kind, each, namespace)
+            brought.setdefault(kind.record_type, {})[kind.key_of(record)] = record
+    return brought
+
+
+def _claim(kind: Kind[Any], found: Object, namespace: str) -> Any:
+    if (version := kind.versions.get(found.version)) is None:
+        raise found.root["apiVersion"].error(f"should have the version {kind.preferred_version}")
+    name, spec = found.metadata["name"].name(), found.root["spec"].required()
+    # Without its status, which the API server would drop.
+    body = {"metadata": {"name": name, "namespace": namespace}, "spec": spec.without_nulls()}
+    try:
+        wire = version.decode(msgspec.json.encode(body))
+        record = version.read("", kind.key("", namespace, name), wire)
+    except ValueError as error:
+        raise found.root.explain(error) from None
+    if problem := record.problem:
+        raise (spec["spec"] or spec).explain(ValueError(problem))
+    return replace(record, exists=False) if isinstance(record, VolumeClaim) else record
