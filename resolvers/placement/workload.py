@@ -146,9 +146,11 @@ def place_together(
         for index in group:
             wanted, single = sets[index].pods.replicas, singles[index]
             own_most = max(0, most - sum(sets[n].pods.replicas for n in group if n < index))
+            # What the earlier sets take of a quota does not depend on their nodes.
+            own_most = min([own_most, *(check.most for check in examples[index].checks)])
             own_least = max(0, least - (alone.pods.replicas - wanted))
             if own_most < wanted and doubts is None:
-                doubts = yield from _doubts(competitors, nodes)
+                doubts = [_RUNNING] if own else (yield from _doubts(competitors, nodes))
             reasons = (doubts or []) if own_most < wanted else []
             if own_most < wanted and workload.runs_in_stages and single.might_fit:
                 reasons = [*reasons, _STAGES]
@@ -176,7 +178,8 @@ def _as_it_is(each: Placement) -> SetOutcome:
 def _with_brought(cluster: ClusterState, workload: Workload) -> ClusterState:
     for record_type, brought in workload.brought.items():
         # While the cluster's are unknown, so is whether one of them would win.
-        if (existing := cluster.records(record_type)) is not None:
+        existing: Mapping[str, Any] | None = cluster.records(record_type)
+        if existing is not None:
             cluster = cluster.with_records(record_type, {**brought, **existing})
     return cluster
 
@@ -234,8 +237,8 @@ def _apart_from(demand: Demand, others: Sequence[Demand]) -> tuple[Demand, list[
     if any(_selects(selector, other) for selector in selectors for other in others):
         rules = replace(rules, spread=())
         unchecked.append("topology spread across its pod sets")
-    claims = {claim.name for other in others for claim in other.claims}
-    if any(claim.name and claim.name in claims for claim in demand.claims):
+    claims = {claim.claim_name for other in others for claim in other.claims}
+    if any(claim.claim_name and claim.claim_name in claims for claim in demand.claims):
         unchecked.append("a resource claim that its pod sets share")
     return replace(demand, constraints=rules), unchecked
 

@@ -56,9 +56,9 @@ class SetOption:
         if self._example.blockers or self.certainty is Certainty.UPPER_BOUND:
             return self._example.blockers
         message = (
-            "The workload's other pods may take its room, by where and when the scheduler binds"
-            f" them: only {counted(self.min_replicas, 'replica')} would certainly fit. Keep them"
-            " apart with node selectors, or make more room."
+            "The workload's other pods may take its room or quota, by where and when they are"
+            f" bound: only {counted(self.min_replicas, 'replica')} would certainly fit. Make more"
+            " room, or keep them apart with node selectors."
         )
         return [Blocker(BlockerKind.FRAGMENTATION, None, message)]
 

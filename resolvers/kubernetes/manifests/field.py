@@ -103,7 +103,7 @@ class Field:
         except msgspec.ValidationError as error:
             raise self.explain(error) from None
 
-    def explain(self, error: ValueError) -> ManifestError:
+    def explain(self, error: Exception) -> ManifestError:
         """Keeps only the path and the types of a decoder's message, which may quote a value."""
         message, at = str(error), self
         if path := re.search(r" - at `\$([\w.\[\]]*)`\Z", message):

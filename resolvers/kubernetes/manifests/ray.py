@@ -28,7 +28,7 @@ def service(root: Field, name: str) -> list[Template]:
 
 
 def job(root: Field, name: str) -> list[Template]:
-    spec, templates = root["spec"], []
+    spec, templates = root["spec"], list[Template]()
     # With a selector, it runs on a cluster that is already there.
     if not spec["clusterSelector"].mapping():
         templates += _cluster(spec["rayClusterSpec"].required(), f"{name}-{GENERATED}")

@@ -28,7 +28,7 @@ _CLAIMS = ("PersistentVolumeClaim", "ResourceClaim", "ResourceClaimTemplate")
 _CLAIM_KINDS = {(each.group, each.name): each for each in KINDS if each.name in _CLAIMS}
 _KUEUE = "kueue.x-k8s.io/queue-name"
 # Labels and annotations by which something else decides when and where the pods start.
-_QUEUES = {
+_UNMODELLED = {
     _KUEUE: "Kueue's admission",
     "ray.io/scheduler-name": "gang scheduling",
     "ray.io/gang-scheduling-enabled": "gang scheduling",
@@ -36,6 +36,13 @@ _QUEUES = {
     "scheduling.x-k8s.io/pod-group": "gang scheduling",
     "pod-group.scheduling.sigs.k8s.io": "gang scheduling",
     "gang.scheduling.koordinator.sh/name": "gang scheduling",
+    "scheduling.koordinator.sh/reservation-affinity": "its reservation affinity",
+    **dict.fromkeys(("gpu-fraction", "gpu-memory"), "the GPU share in its annotations"),
+    **{
+        f"nvidia.com/{verb}-{what}": "the choice of cards in its annotations"
+        for verb in ("use", "nouse")
+        for what in ("gputype", "gpuuuid")
+    },
 }
 
 
@@ -146,10 +153,10 @@ def _pods(template: Template, workload: Object, namespace: str) -> WorkloadPods:
     spec = workload.root["spec"]
     holders = (workload.root, spec["jobTemplate"], template.source)
     keys = {key for each in holders for key in _keys(each["metadata"])}
-    unchecked = [*unchecked, *(rule for key, rule in _QUEUES.items() if key in keys)]
+    unchecked = [*unchecked, *(rule for key, rule in _UNMODELLED.items() if key in keys)]
     manager = (spec["managedBy"] or spec["runPolicy"]["managedBy"]).text()
     if manager.startswith("kueue."):
-        unchecked.append(_QUEUES[_KUEUE])
+        unchecked.append(_UNMODELLED[_KUEUE])
     return WorkloadPods(
         template.name.removesuffix(GENERATED), PodSet(demand, template.replicas), unchecked
     )
@@ -173,7 +180,7 @@ def _claim(kind: Kind[Any], found: Object, namespace: str) -> Any:
     body = {"metadata": {"name": name, "namespace": namespace}, "spec": spec.without_nulls()}
     try:
         wire = version.decode(msgspec.json.encode(body))
-        record = version.read("", kind.key("", namespace, name), wire)
+        record: Any = version.read("", kind.key("", namespace, name), wire)
     except ValueError as error:
         raise found.root.explain(error) from None
     if problem := record.problem:

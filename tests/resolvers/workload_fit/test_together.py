@@ -2,11 +2,15 @@
 
 import pytest
 
+from gateway.demo.autoscaler.simulator import AutoscalerSimulator
+from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod
+from tests.support.gateway import running_gateway
 from tests.support.manifests import (
     HOST,
     ZONE,
     affinity,
+    as_text,
     ask,
     counts,
     deployment,
@@ -14,8 +18,10 @@ from tests.support.manifests import (
     job_set,
     template,
     unchecked,
+    workload,
 )
 from tests.support.saved_fleet import saved_fleet
+from tests.support.scale_up import machine
 
 OWN = {"jobset.sigs.k8s.io/jobset-name": "w"}
 APART = affinity("podAntiAffinity", HOST, OWN)
@@ -66,6 +72,15 @@ async def test_affinity_to_another_set_is_no_certain_no():
     assert (option["fits"], unchecked(option)) == (None, {"pod affinity between its pod sets"})
 
 
+async def test_a_claim_that_sets_share_is_named():
+    claims = [{"name": "c", "resourceClaimName": "w"}]
+    sets = [(1, template(cores, resourceClaims=claims)) for cores in (1, 2)]
+    claim = workload("resource.k8s.io/v1", "ResourceClaim", devices={})
+    option = await fit(nodes(2), [job_set(*sets), claim])
+    assert option["fits"] is None
+    assert "a resource claim that its pod sets share" in unchecked(option)
+
+
 async def test_sets_that_run_one_after_the_other_need_not_fit_at_once():
     for count, fits in ((1, None), (2, False)):
         manifest = job_set((1, template(1, 8)), (count, template(1, 8)))
@@ -97,3 +112,34 @@ async def test_clusters_that_fit_come_first_and_unread_ones_leave_it_open():
     async with saved_fleet(*nodes(2), pods_known=False) as gateway:
         unread = await ask(gateway, manifest)
     assert (unread["fits"], unread["options"]) == (None, [])
+
+
+async def test_a_quota_is_shared_between_the_sets():
+    hard = {"requests.nvidia.com/gpu": "16"}
+    quota = workload("v1", "ResourceQuota", {"namespace": "default"}, hard=hard)
+    quota["status"] = {"hard": hard, "used": {"requests.nvidia.com/gpu": "0"}}
+    for cores, workers, fits in ((1, 1, True), (2, 1, True), (1, 2, False), (2, 2, False)):
+        manifest = job_set((1, template(cores, 8)), (workers, template(1, 8)))
+        option = await fit([*nodes(9), quota], manifest)
+        assert option["fits"] is fits
+        assert {each["kind"] for each in option["blockers"]} == (set() if fits else {"ADMISSION"})
+
+
+async def test_scale_up_adds_what_is_missing_after_the_earlier_sets(tmp_path):
+    query = """query($m: String!) { workloadFit(manifest: $m) { options { podSets { placement {
+      scaleUp { nodesToAdd hourlyPrice } } } } } }"""
+    manifest = as_text(job_set((1, template(2, 8)), (3, template(1, 8))))
+    async with (
+        KubernetesSimulator(nodes(2)) as kubernetes,
+        AutoscalerSimulator(kubernetes) as provider,
+    ):
+        provider.cloud.add_group("g", template=machine("t"), hourly_price=3)
+        cluster = {
+            "name": "c",
+            "kubernetes": {"kubeconfig": str(kubernetes.write_kubeconfig(tmp_path / "config"))},
+            "autoscaler": {"address": provider.address},
+        }
+        async with running_gateway({"clusters": [cluster]}) as gateway:
+            [option] = (await gateway.data(query, {"m": manifest}))["workloadFit"]["options"]
+    found = [each["placement"]["scaleUp"] for each in option["podSets"]]
+    assert found == [[], [{"nodesToAdd": 2, "hourlyPrice": 6}]]

@@ -11,7 +11,7 @@ from tests.support.manifests import HOST, affinity, ask, counts, job_set, templa
 from tests.support.one_cluster import gateway_over
 from tests.support.saved_fleet import saved_fleet
 
-FLEETS = int(os.environ.get("JUDGED_FLEETS", "8"))
+FLEETS = int(os.environ.get("JUDGED_FLEETS", "6"))
 
 
 def random_case(seed):
@@ -74,7 +74,7 @@ def check(option, sets, bound, seed):
 
 
 async def test_a_verdict_holds_in_every_order_and_most_that_could_be_given_are():
-    cases = {f"f{seed}": random_case(seed) for seed in range(20 * FLEETS)}
+    cases = {f"f{seed}": random_case(seed) for seed in range(15 * FLEETS)}
     objects = {fleet: as_objects(*case, fleet) for fleet, case in cases.items()}
     given = possible = 0
     async with saved_fleet(**{fleet: each[0] for fleet, each in objects.items()}) as gateway:

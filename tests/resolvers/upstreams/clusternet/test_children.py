@@ -11,6 +11,7 @@ from gateway.demo.pools.simulator import PoolSimulator
 from resolvers.core.errors import SettingsError
 from tests.support.gateway import ROOT, eventually, running_gateway
 from tests.support.hubs import child_id, node_names, shows_nodes, source_of, source_turns
+from tests.support.manifests import ask, deployment
 
 TOKYO, LIMA = child_id("tokyo"), child_id("lima")
 LONG_AGO = datetime.now(UTC) - timedelta(hours=1)
@@ -177,6 +178,8 @@ async def test_a_child_with_a_lost_heartbeat_is_counted_and_not_offered(hub):
         text = "{ placement(input: {requests: {}}) { options { blockers { kind subject } } } }"
         last = (await gateway.data(text))["placement"]["options"][-1]
         assert last["blockers"] == [{"kind": "CLUSTER_NOT_REPORTING", "subject": LIMA}]
+        [lima] = (await ask(gateway, deployment(), clusters=[LIMA]))["options"]
+        assert (lima["fits"], lima["blockers"][0]["kind"]) == (False, "CLUSTER_NOT_REPORTING")
         hub.report("lima")
 
         async def both_are_offered():
