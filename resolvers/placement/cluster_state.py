@@ -51,13 +51,15 @@ class ClusterState:
     def with_nodes(self, changed: Iterable[Node]) -> "ClusterState":
         """These take the place of those with their names."""
         nodes = {node.name: node for node in changed}
-        kept = ([p for p in group if p.node_name not in nodes] for group in self.anti_affine_pods)
-        pods = (pod for node in nodes.values() for pod in node.pods or ())
-        groups = [*filter(None, kept), *([p] for p in pods if p.constraints.pod_anti_affinity)]
+        old = [self.nodes[name] for name in nodes if name in self.nodes]
+        before, after = _anti_affine(old), _anti_affine(nodes.values())
+        groups = list(self.anti_affine_pods)
+        if gone := {pod.id for key, pod in before.items() if key not in after}:
+            groups = list(filter(None, ([p for p in each if p.id not in gone] for each in groups)))
+        groups += [[pod] for key, pod in after.items() if key not in before]
         state = replace(self, nodes={**self.nodes, **nodes}, anti_affine_pods=groups)
         # Indexing a large cluster's pods again would take longer than a placement.
         if len(nodes) * 10 < len(self.nodes):
-            old = [self.nodes[name] for name in nodes if name in self.nodes]
             for key, by_value in self._by_label.items():
                 state._by_label[key] = updated = dict(by_value)
                 for value in _by_value(old, key):
@@ -87,3 +89,8 @@ def _by_value(nodes: Iterable[Node], key: str) -> dict[str, list[Pod]]:
             if key in pod.labels:
                 by_value[pod.labels[key]].append(pod)
     return by_value
+
+
+def _anti_affine(nodes: Iterable[Node]) -> dict[int, Pod]:
+    pods = (pod for node in nodes for pod in node.pods or ())
+    return {id(pod): pod for pod in pods if pod.constraints.pod_anti_affinity}

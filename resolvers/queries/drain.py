@@ -22,7 +22,7 @@ from resolvers.runtime.context import Context
 from resolvers.runtime.joins import names_by_cluster
 
 # Each of their pods may be tried on every node of the cluster.
-MOST_NODES = 50
+MOST_NODES = 20
 
 
 class Preview(NamedTuple):

@@ -9,10 +9,9 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from resolvers.capacity.gpu.schemes import names_cards
 from resolvers.model.node import HOSTNAME, Node
 from resolvers.placement.domains import Limit, MaxSkew, OnePerDomain, SameDomain
-from resolvers.placement.drain.replacements import Group, attracting, may_match, spread_among
+from resolvers.placement.drain.replacements import PARTS, Group, attracting, may_match, spread_among
 from resolvers.placement.engine import Placement
 from resolvers.placement.solver import Slot, solve
 from resolvers.placement.trial import as_tried
@@ -43,11 +42,19 @@ def is_by_node(limits: Iterable[Limit]) -> bool:
     return all(isinstance(each, OnePerDomain) and each.key == HOSTNAME for each in limits)
 
 
+def grows_with_room(limits: Sequence[Limit]) -> bool:
+    """Whether more room never gives a smaller count."""
+    return len(limits) < 2 and not any(isinstance(each, SameDomain) for each in limits)
+
+
 def certainly_fits(group: Group, alone: Alone, groups: Sequence[Group], *, waits: bool) -> bool:
     """With `waits`, evicted pods may have to stay until this group's replacements run."""
     if not alone.fits:
         return False
     others = [each for each in groups if each is not group]
+    # Whichever pod comes first takes a shared claim to its node.
+    if group.shared_claims and any(group.shared_claims & each.shared_claims for each in others):
+        return False
     examples = [each.pods[0] for each in others]
     names = {node.name for node, _ in alone.rooms}
     rivals = [each for each in others if each.reach is None or not names.isdisjoint(each.reach)]
@@ -70,6 +77,8 @@ def certainly_fits(group: Group, alone: Alone, groups: Sequence[Group], *, waits
 
 def _avoidance(one: Group, other: Group) -> list[str]:
     """The topology keys by which anti-affinity may keep them apart."""
+    if not (one.demand.constraints.pod_anti_affinity or other.demand.constraints.pod_anti_affinity):
+        return []
     return [
         term.topology_key
         for a, b in ((one, other), (other, one))
@@ -80,23 +89,15 @@ def _avoidance(one: Group, other: Group) -> list[str]:
 
 def _takes(rival: Group, group: Group) -> dict[str, int]:
     """What one of the rival's pods takes from the group's room on a node."""
-    ours, theirs = group.demand, rival.demand
-    ports = {each.port for each in ours.constraints.host_ports}
-    devices = _devices(group), _devices(rival)
+    ours, theirs = group.demand.constraints.host_ports, rival.demand.constraints.host_ports
+    # Requests for devices add up only if they are plain counts of the same resource.
+    devices = group.devices, rival.devices
     clashes = (
-        any(each.port in ports for each in theirs.constraints.host_ports)
-        or (all(devices) and (devices[0] != devices[1] or _CLASH in devices[0]))
+        (ours and any(one.port == other.port for one in ours for other in theirs))
+        or (all(devices) and (devices[0] != devices[1] or PARTS in devices[0]))
         or HOSTNAME in _avoidance(group, rival)
     )
     return rival.requests | {_CLASH: int(clashes)}
-
-
-def _devices(group: Group) -> set[str]:
-    """Requests for devices add up only if they are plain counts of the same resource."""
-    demand = group.demand
-    if demand.claims or demand.cards or demand.gpu.share or demand.gpu.parts:
-        return {_CLASH}
-    return set(filter(names_cards, group.requests))
 
 
 def _slack(node: Node, room: int, requests: dict[str, int]) -> dict[str, int]:
@@ -111,11 +112,11 @@ def _slack(node: Node, room: int, requests: dict[str, int]) -> dict[str, int]:
 def _can_fill_every_node(group: Group, alone: Alone, rivals: Sequence[Group]) -> bool:
     """Whether the pods before the group's last one might leave it no node."""
     requests = group.requests
+    if len(alone.rooms) >= sum(len(each.pods) for each in (group, *rivals)):
+        return False
     pods = [requests | {_OWN: 1}] * (len(group.pods) - 1)
     for each in rivals:
         pods += [_takes(each, group)] * len(each.pods)
-    if len(alone.rooms) > len(pods):
-        return False
     slacks = [_slack(node, 1 if alone.limits else room, requests) for node, room in alone.rooms]
     # For each node, the fewest pods that fill it. And how many nodes the sums alone can fill.
     fewest, filled = [len(pods) + 1] * len(slacks), 0
@@ -162,8 +163,7 @@ def _fits_limits(group: Group, alone: Alone, rivals: Sequence[Group]) -> bool:
     least, most = (_least_rooms(group, alone, each, keys) for each in (rivals, ()))
     if all(least[values] >= min(room, wanted) for values, room in most.items()):
         return True
-    # Less room gives a smaller count under one cap, but not under every mix of limits.
-    if len(keys) > 1 or isinstance(alone.limits[0], SameDomain):
+    if not grows_with_room(alone.limits):
         return False
     slots = [Slot({} if v is None else {keys[0]: v}, room) for (v,), room in least.items()]
     return solve(slots, alone.limits).least >= wanted

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from resolvers.capacity.accounting import compute_capacity
+from resolvers.capacity.gpu.schemes import names_cards
 from resolvers.model.constraints import PodTerm
 from resolvers.model.devices import PodClaim
 from resolvers.model.node import Node
@@ -16,6 +18,9 @@ from resolvers.model.taints import CORDON
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.request import Demand, PodSet, demand_like
 from resolvers.placement.rules import RULES
+
+# Stands for devices that are asked for in any other way than by a count.
+PARTS = "(claims, shares or chosen cards)"
 
 
 @dataclass(eq=False)
@@ -31,7 +36,20 @@ class Group:
     def pod_set(self) -> PodSet:
         return PodSet(self.demand, len(self.pods))
 
-    @property
+    @cached_property
+    def devices(self) -> set[str]:
+        """The GPU resources that it asks for."""
+        demand = self.demand
+        if demand.claims or demand.cards or demand.gpu.share or demand.gpu.parts:
+            return {PARTS}
+        return set(filter(names_cards, self.requests))
+
+    @cached_property
+    def shared_claims(self) -> set[tuple[str | None, str]]:
+        demand = self.demand
+        return {(demand.namespace, each.claim_name) for each in demand.claims if each.claim_name}
+
+    @cached_property
     def requests(self) -> dict[str, int]:
         gpu = self.demand.gpu
         return self.demand.amounts | ({gpu.resource: gpu.count} if gpu.resource else {})

@@ -13,7 +13,7 @@ from resolvers.placement.drain.certain_failure import (
     short_resource,
     with_reservations_ended,
 )
-from resolvers.placement.drain.certain_fit import Alone, certainly_fits, is_by_node
+from resolvers.placement.drain.certain_fit import Alone, certainly_fits, grows_with_room
 from resolvers.placement.drain.replacements import Group, grouped
 from resolvers.placement.engine import Placement
 from resolvers.placement.request import PodSet
@@ -24,13 +24,17 @@ Steps = Generator[None, None, None]
 _ORDER = "the order of evictions and the scheduler's choices"
 _PREEMPTION = "preemption of pods with a lower priority"
 _RETURNING = "pods that tolerate the cordon, and may return to a drained node"
-# A large cluster is first tried on this many nodes for each pod, which mostly settles the matter.
-_SAMPLED_NODES_A_POD = 3
-_LEAST_SAMPLE = 100
+# A large cluster is first tried on so many of its nodes, which mostly settles the matter.
+_SAMPLES = (32, 256)
 
 
 def tolerates_cordon(pod: Pod) -> bool:
     return not blocking_taints([CORDON], pod.constraints.tolerations)
+
+
+def _samples(nodes: Sequence[Node], offset: int) -> list[Sequence[Node]]:
+    strides = (len(nodes) // size for size in _SAMPLES)
+    return [nodes[offset % stride :: stride] for stride in strides if stride > 1]
 
 
 class Rescheduling:
@@ -46,8 +50,7 @@ class Rescheduling:
         self._cluster, self._nodes, self._evicted = cluster, nodes, evicted
         self._groups, self._count = grouped(replaced), len(replaced)
         self._roomiest = with_reservations_ended(cluster, self._groups)
-        stride = len(nodes) // max(_LEAST_SAMPLE, _SAMPLED_NODES_A_POD * self._count)
-        self._sample = nodes[::stride] if stride > 1 else None
+        self._certain: set[Group] = set()
         self._alone: dict[Group, Alone] = {}
         self._failing: set[Group] = set()
         # By pod id: the name of its replacement's node, or why it has none.
@@ -58,26 +61,31 @@ class Rescheduling:
 
     def run(self, waited_for: Container[str]) -> Steps:
         """`waited_for` has the ids of the pods whose replacements a disruption budget awaits."""
-        for group in self._groups:
-            yield from self._try_alone(group)
+        waiting = {g for g in self._groups if any(pod.id in waited_for for pod in g.pods)}
+        for place, group in enumerate(self._groups):
+            yield from self._try_alone(group, place, waits=group in waiting)
         yield from self._place_together()
         if self.obstacles:
             yield from self._judge_failure()
             return
         for group, alone in self._alone.items():
             yield
-            waits = any(pod.id in waited_for for pod in group.pods)
-            if not certainly_fits(group, alone, self._groups, waits=waits):
+            if group in self._certain:
+                continue
+            if not certainly_fits(group, alone, self._groups, waits=group in waiting):
                 self.unchecked += [] if self.unchecked and not alone.fits else [_ORDER]
                 return
         self.all_fit = True
 
-    def _try_alone(self, group: Group) -> Steps:
+    def _try_alone(self, group: Group, offset: int, *, waits: bool) -> Steps:
         yield
-        if self._sample:
-            tried = Placement(self._cluster, group.pod_set, self._sample)
-            if tried.fits and is_by_node(tried.limits) and len(tried.accepted) >= self._count:
+        for nodes in _samples(self._nodes, offset):
+            tried = Placement(self._cluster, group.pod_set, nodes)
+            if not grows_with_room(tried.limits):
+                break
+            if certainly_fits(group, Alone.of(tried, self._count), self._groups, waits=waits):
                 self._keep(group, tried)
+                self._certain.add(group)
                 return
             yield
         tried = Placement(self._cluster, group.pod_set, self._nodes)
@@ -118,7 +126,8 @@ class Rescheduling:
 
     def _place(self, group: Group, cluster: ClusterState) -> Generator[None, None, ClusterState]:
         pods = [pod for pod in group.pods if pod.id not in self.destinations]
-        for nodes in ([node for node, _ in self._alone[group].rooms], self._nodes):
+        accepting = [node for node, _ in self._alone[group].rooms]
+        for nodes in (*_samples(accepting, len(self.destinations)), accepting, self._nodes):
             yield
             current = [cluster.nodes[node.name] for node in nodes]
             placement = Placement(cluster, PodSet(group.demand, len(pods)), current)

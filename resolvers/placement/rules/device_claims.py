@@ -1,6 +1,6 @@
 """A pod runs only where its ResourceClaims are allocated, or can be."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -218,4 +218,16 @@ def _prepare(pods: PodSet, cluster: ClusterState) -> Check | None:
     return _DeviceClaims(pods, cluster, serving) if serving or pods.demand.claims else None
 
 
-DEVICE_CLAIMS = Rule(_prepare, ("resourceClaims",))
+def _release(cluster: ClusterState, pods: Sequence[Pod]) -> ClusterState:
+    """A claim loses its devices with its last pod. The nodes that had them are not changed."""
+    known, freed = cluster.records(ResourceClaim) or {}, {}
+    keys = (f"{p.namespace}/{name}" for p in pods for name in {c.claim_name for c in p.claims})
+    for key, users in Counter(keys).items():
+        if (claim := known.get(key)) and claim.consumers > users:
+            freed[key] = replace(claim, consumers=claim.consumers - users)
+        elif claim:
+            freed[key] = replace(claim, consumers=0, devices=None, node_name=None)
+    return cluster.with_records(ResourceClaim, {**known, **freed}) if freed else cluster
+
+
+DEVICE_CLAIMS = Rule(_prepare, ("resourceClaims",), release=_release)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gateway.demo import devices
 from gateway.demo.objects import node, pod, reservation
 from tests.support.drains import HOST, PREVIEW, ZONE, affinity, budget, fates, replica, spread
 from tests.support.saved_fleet import hami_node_annotations, hami_pod, saved_fleet, with_uid
@@ -217,6 +218,26 @@ async def test_a_reservation_that_ends_with_its_first_pod_frees_the_rest():
     assert outcome(found) == (None, ["MOVES", "MOVES"])
 
 
+@pytest.mark.parametrize("claim", [devices.using("own"), devices.from_template("two")])
+@pytest.mark.parametrize(("free", "expected"), [(2, (True, ["MOVES"])), (1, (False, ["NO_ROOM"]))])
+async def test_claims_are_allocated_anew(claim, free, expected):
+    def cards(name, count):
+        published = [devices.nvidia_card(name, n) for n in range(count)]
+        return node(name), devices.resource_slice(name, published)
+
+    user = replica("web", spec=claim)
+    user["status"]["resourceClaimStatuses"] = [{"name": "gpus", "resourceClaimName": "own"}]
+    found = await preview(
+        *cards("old", 2),
+        *cards("new", free),
+        devices.device_class(),
+        devices.claim_template("two", devices.claim_spec(2)),
+        devices.allocated_claim("own", "old", ["gpu-0", "gpu-1"]),
+        user,
+    )
+    assert (outcome(found), found["gpusRemoved"]) == (expected, 2)
+
+
 async def test_uncounted_cards_and_unknown_pods_are_null():
     broken = node("old", gpus=8, annotations={"hami.io/node-nvidia-register": "?"})
     assert (await preview(broken))["gpusRemoved"] is None
@@ -228,8 +249,8 @@ async def test_uncounted_cards_and_unknown_pods_are_null():
 @pytest.mark.parametrize(
     ("ids", "words"),
     [
-        ([], "from 1 to 50"),
-        (["node:c/old"] * 51, "from 1 to 50"),
+        ([], "from 1 to 20"),
+        (["node:c/old"] * 21, "from 1 to 20"),
         (["old"], "not a node id"),
         (["node:c/old", "node:c/gone"], "no 'node:c/gone'"),
         (["node:gone/old"], "no 'node:gone/old'"),
