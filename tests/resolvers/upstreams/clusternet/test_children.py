@@ -9,6 +9,7 @@ from gateway.demo import objects
 from gateway.demo.faults import Frozen
 from gateway.demo.pools.simulator import PoolSimulator
 from resolvers.core.errors import SettingsError
+from resolvers.kubernetes.kinds import KINDS
 from tests.support.gateway import ROOT, eventually, running_gateway
 from tests.support.hubs import child_id, node_names, shows_nodes, source_of, source_turns
 from tests.support.manifests import ask, deployment
@@ -145,8 +146,8 @@ async def test_a_replica_starts_with_the_children_of_a_hub_that_is_down(hub, red
     shared = {"redis": {"url": redis_server.url}, "mirror": {"checkpoint_interval": 0.05}}
     async with gateway_of(hub.cluster(), **shared):
         with redis_server.client() as redis:
-            # Nodes, pods and reservations of both, and the hub's ManagedClusters.
-            await eventually(lambda: len(redis.keys("*:checkpoint:v*")) == 7)
+            saved = len(KINDS) + sum(kind.in_children for kind in KINDS)
+            await eventually(lambda: len(redis.keys("*:checkpoint:v*")) == saved)
     await hub.stop()
     async with gateway_of(hub.cluster(), **shared) as gateway:
         assert await node_names(gateway) == ["hub-1", "tokyo-1"]
