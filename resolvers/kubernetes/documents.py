@@ -68,7 +68,8 @@ def split_json(text: str) -> Iterator[bytes]:
         return
     except msgspec.DecodeError:
         pass
-    decoder, end = json.JSONDecoder(), 0
+    # NaN and Infinity stay text, since they would be written as null and so be left out.
+    decoder, end = json.JSONDecoder(parse_constant=str), 0
     while (start := _after_gap(text, end)) < len(text):
         try:
             value, end = decoder.raw_decode(text, start)

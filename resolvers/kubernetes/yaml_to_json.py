@@ -5,6 +5,7 @@ PyYAML's own loader first builds a node for every value, which takes fifty times
 
 from collections.abc import Iterator
 from functools import lru_cache
+from math import isfinite
 from typing import Any
 
 import msgspec
@@ -91,7 +92,9 @@ class _Converter:
     def _construct(self, tag: str, text: str) -> bytes:
         if tag in _TEXT_TAGS:
             return _encode(text)
-        return _encode(self._loader.construct_document(yaml.ScalarNode(tag, text)))
+        value = self._loader.construct_document(yaml.ScalarNode(tag, text))
+        # .nan and .inf would be written as null, and so be left out.
+        return _encode(text if isinstance(value, float) and not isfinite(value) else value)
 
     def _sequence(self) -> bytes:
         written = bytearray()

@@ -227,6 +227,8 @@ REFUSED = [
         f"line 37: {CONTAINER}.resources.requests.memory is not a quantity",
     ),
     (changed("limits:\n   ", "limits:\n "), "resources.nvidia.com/gpu belongs under requests"),
+    (changed("gpu: 2", "gpu: .inf"), "nvidia.com/gpu is not a quantity"),
+    (deployment(1, template(float("nan"))), "limits.cpu is not a quantity"),
     (changed("gpu: 2", "gpu: 0.5"), "nvidia.com/gpu should be a whole number"),
     (changed("app: llm", "app: 1"), "labels.app should be text"),
     (changed("tolerations: []", "tolerations: hunter2"), "line 29: spec.template.spec.tolerations"),
