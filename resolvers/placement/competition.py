@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from fractions import Fraction
+from heapq import nlargest
 from math import ceil
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from resolvers.placement.trial import as_tried
 
 _NO_GPUS = GpuLayout()
 _NODES_BETWEEN_PAUSES = 50
+# Each comparison is a pass over the nodes. Leaving some out only widens a range.
+_MOST_COMPARED = 4
 
 
 class Competitor:
@@ -114,12 +117,18 @@ def _hidden_cost(own: Competitor, other: Competitor) -> int:
     ports = [(p, q) for p in one.constraints.host_ports for q in two.constraints.host_ports]
     if any(p[:2] == q[:2] and p != q for p, q in ports):
         return UNLIMITED
-    if not all(each.gpu_names or each.demand.claims for each in (own, other)):
+    if not (_may_use_devices(own, other) and _may_use_devices(other, own)):
         return 0
     is_plain = not (one.claims or two.claims or one.gpu.share or two.gpu.share)
     if is_plain and own.gpu_names == other.gpu_names and not (own.devices[2] or other.devices[2]):
         return 0
     return 1 if own.devices == other.devices else UNLIMITED
+
+
+def _may_use_devices(pods: Competitor, other: Competitor) -> bool:
+    # DRA can serve any extended resource, from the devices that the other's claims want.
+    is_extended = other.demand.claims and any("/" in name for name in pods.demand.amounts)
+    return bool(pods.gpu_names or pods.demand.claims or is_extended)
 
 
 def _most_lost(
@@ -180,7 +189,7 @@ def _least_allowed(own: Competitor, others: Sequence[Competitor]) -> int:
 def most_replicas(own: Competitor, earlier: Sequence[Competitor]) -> Generator[None, None, int]:
     """What is left for it if the earlier ones go where they harm it least."""
     room, lost = sum(own.rooms.values()), 0
-    for other in earlier:
+    for other in nlargest(_MOST_COMPARED, earlier, key=lambda each: each.count):
         lost = max(lost, (yield from _least_lost(own, other)))
     most = min(own.alone.max_replicas, room - lost)
     for name, amount in _plain_amounts(own).items() if len(earlier) > 1 else ():

@@ -1,7 +1,6 @@
 """The ways of handing out GPUs. To add one, write its Scheme and list it here."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from itertools import filterfalse
 
 from msgspec.structs import replace
@@ -21,6 +20,7 @@ from resolvers.capacity.gpu.time_slicing import TimeSlicing
 from resolvers.capacity.gpu.units import WHOLE_CARDS, cards_by_weight, kai_cards
 from resolvers.capacity.gpu.unrecognised import Unrecognised
 from resolvers.capacity.gpu.vgpu import Vgpu
+from resolvers.core.sharing import shared_cache
 from resolvers.model.gpu import (
     KOORDINATOR_PERCENTS,
     KOORDINATOR_SHARED,
@@ -64,7 +64,7 @@ def names_cards(resource: str) -> bool:
     return is_gpu_resource(resource) or any(resource in each.resources for each in SCHEMES.values())
 
 
-@lru_cache(maxsize=1024)
+@shared_cache(maxsize=1024)
 def card_resources(names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(filter(names_cards, names))
 

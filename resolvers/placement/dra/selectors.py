@@ -1,9 +1,9 @@
 """Evaluates CEL selectors on devices, within a budget."""
 
 import re
-from functools import lru_cache
 from typing import Any, NamedTuple
 
+from resolvers.core.sharing import shared_cache
 from resolvers.model.devices import Attribute, Device, SemanticVersion
 from resolvers.placement.dra.cel_cost import Unchecked, code_of, cost_of
 from resolvers.placement.dra.cel_library import environment, quantity, version
@@ -89,7 +89,7 @@ class _Program:
         return found
 
 
-_compile = lru_cache(maxsize=256)(_Program)
+_compile = shared_cache(maxsize=256)(_Program)
 
 
 class Selectors:

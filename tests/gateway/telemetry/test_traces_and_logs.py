@@ -29,6 +29,8 @@ TOKEN = "the-token-of-an-admin"
 FORGERY = 'a\n{"level": "error", "message": "forged"}\r\x1b[2J\u2028%s'
 READ = """query Joined { cluster(id: "prod") { availableNodes { name } nodeGroups { targetSize } }
   clusterNodes(filter: {search: "private-literal"}) { totalCount } }"""
+FIT = """{ workloadFit(manifest: "{apiVersion: v1, kind: Pod, metadata: {name: private-literal}, \
+spec: {containers: [{}]}}") { fits } broken: workloadFit(manifest: "[private-literal") { fits } }"""
 CORDON = "mutation($id: ID!) { nodeCordon(id: $id) { userErrors { code } } }"
 
 
@@ -59,6 +61,7 @@ async def tell_story(gateway, upstreams):
     await post("read", READ, traceparent=f"00-{TRACE}-{ROUTER_SPAN}-01")
     await post("unsampled", "{ clusters { id } }", traceparent=f"00-{UNSAMPLED}-{ROUTER_SPAN}-00")
     await post("failing", '{ clusterNode(id: "x") { id } }', traceparent="garbled")
+    await post("manifest", FIT)
     await post("write", CORDON, {"id": "node:prod/cpu-001"})
     await post("forgery", CORDON, {"id": f"node:prod/{FORGERY}"})
     await gateway.post(

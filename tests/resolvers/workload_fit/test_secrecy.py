@@ -5,6 +5,7 @@ import json
 import uuid
 from hashlib import sha256
 
+from gateway.demo.devices import device_class, nvidia_card, resource_slice
 from gateway.demo.objects import node
 from tests.support.gateway import gateway_process
 from tests.support.manifests import FIT, as_text, deployment, template, workload
@@ -17,7 +18,7 @@ def requests_with(marker):
     """Valid and broken manifests: as a variable, inline, and as a variable's default."""
     pods = template(
         labels={"a": marker},
-        nodeSelector={"b": marker},
+        tolerations=[{"key": marker}],
         misplaced=marker,
         resourceClaims=[{"name": "c", "resourceClaimTemplateName": "w"}],
     )
@@ -85,9 +86,9 @@ def holders_of(number):
 
 async def test_none_of_it_stays_in_memory():
     number = uuid.uuid4().int
-    device_class = workload("resource.k8s.io/v1", "DeviceClass", {"name": "gpu"})
+    devices = device_class("gpu"), resource_slice("n", [nvidia_card("n", 0)])
     other = workload("resource.k8s.io/v1", "ResourceClaimTemplate", {"name": "other"}, spec={})
-    async with saved_fleet(node("n"), device_class, other) as gateway:
+    async with saved_fleet(node("n"), *devices, other) as gateway:
         await send_all(gateway, f"marker{number:x}")
         await gateway.data("{ __typename }")
         assert holders_of(number) == []

@@ -3,6 +3,14 @@
 import pytest
 
 from gateway.demo.autoscaler.simulator import AutoscalerSimulator
+from gateway.demo.devices import (
+    claim_spec,
+    claim_template,
+    device_class,
+    from_template,
+    nvidia_card,
+    resource_slice,
+)
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod
 from tests.support.gateway import running_gateway
@@ -79,6 +87,23 @@ async def test_a_claim_that_sets_share_is_named():
     option = await fit(nodes(2), [job_set(*sets), claim])
     assert option["fits"] is None
     assert "a resource claim that its pod sets share" in unchecked(option)
+
+
+async def test_sets_compete_for_devices_through_a_template_that_the_manifest_brings():
+    slices = [resource_slice(n, [nvidia_card(n, i) for i in range(4)]) for n in ("n64-0", "n64-1")]
+    fleet = [*nodes(2, gpus=0), *slices, device_class(), claim_template("other", claim_spec())]
+    brought = claim_template("two", claim_spec(2))
+
+    def manifest(cores, workers):
+        sets = (1, cores), (workers, 1)
+        return [job_set(*[(n, template(c, **from_template("two"))) for n, c in sets]), brought]
+
+    for cores, workers, fits in ((1, 3, True), (1, 4, False), (2, 3, True), (2, 4, None)):
+        assert (await fit(fleet, manifest(cores, workers)))["fits"] is fits
+    assert (await fit(fleet, manifest(1, 3)[0]))["fits"] is False
+    assert (await fit([*fleet, claim_template("two", claim_spec(4))], manifest(1, 3)))[
+        "fits"
+    ] is False
 
 
 async def test_sets_that_run_one_after_the_other_need_not_fit_at_once():
