@@ -3,6 +3,7 @@
 from resolvers.model.devices import ClaimSpec, ClaimTemplate, DeviceClass, PodClaim, ResourceClaim
 from resolvers.placement.blocker import Blocker, BlockerKind
 from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.dra.node_room import AssumedClaim
 from resolvers.placement.dra.plan import MOST_DEVICES, Wanted
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import UNLIMITED
@@ -60,6 +61,8 @@ class PodClaims:
             self._limit(0, name, message)
         elif claim.terminating:
             self._limit(0, name, f"ResourceClaim {name} is being deleted. Create it again.")
+        elif self._may_be_released(claim):
+            self.unchecked.append(f"ResourceClaim {name}, which is released when its pods are gone")
         elif name not in self.existing:
             self.existing[name] = claim
             self._limit_consumers(claim)
@@ -67,6 +70,14 @@ class PodClaims:
                 self._want(name, claim.spec, is_shared=True)
             elif claim.node_name is None and claim.spec.requests:
                 self.unchecked.append(f"which nodes reach the devices of ResourceClaim {name}")
+
+    def _may_be_released(self, claim: ResourceClaim) -> bool:
+        """As after a drain: it is reserved for pods, and none of them is on its node."""
+        node = self._cluster.nodes.get(claim.node_name or "")
+        if not (node and claim.consumers) or self._pods.pod_id or isinstance(claim, AssumedClaim):
+            return False
+        pods = (pod for pod in node.pods or () if pod.namespace == self.namespace)
+        return not any(each.claim_name == claim.name for pod in pods for each in pod.claims)
 
     def _limit_consumers(self, claim: ResourceClaim) -> None:
         left, own = max(0, _MOST_CONSUMERS - claim.consumers), self._pods.pod_id

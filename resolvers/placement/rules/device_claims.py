@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from resolvers.model.devices import DeviceClass, ResourceClaim, ResourceSlice
 from resolvers.model.node import HOSTNAME, Node
@@ -14,7 +14,7 @@ from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.domains import Limit, SameDomain
 from resolvers.placement.dra import extended, messages
 from resolvers.placement.dra.cel_cost import Unchecked
-from resolvers.placement.dra.node_room import NodeRoom, Rooms
+from resolvers.placement.dra.node_room import AssumedClaim, NodeRoom, Rooms
 from resolvers.placement.dra.plan import Plan, Wanted
 from resolvers.placement.dra.pod_claims import PodClaims
 from resolvers.placement.dra.reserve import allocate
@@ -192,9 +192,8 @@ class _DeviceClaims(Check):
                     claims |= made
                     nodes.append(node)
         for each in self._claims.existing.values():
-            claims[each.key] = replace(
-                claims.get(each.key, each), consumers=each.consumers + len(pods)
-            )
+            fields = asdict(claims.get(each.key, each)) | {"consumers": each.consumers + len(pods)}
+            claims[each.key] = AssumedClaim(**fields)
         if (known := cluster.records(ResourceClaim)) is None or not claims:
             return cluster
         return cluster.with_nodes(nodes).with_records(ResourceClaim, {**known, **claims})

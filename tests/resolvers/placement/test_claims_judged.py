@@ -6,12 +6,18 @@ import random
 from collections import Counter
 
 from gateway.demo.objects import node, pod
+from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
+from resolvers.kubernetes.kinds.node import NODES
+from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
+from resolvers.kubernetes.kinds.resource_claim_template import CLAIM_TEMPLATES
+from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
 from tests.support.gateway import eventually
 from tests.support.one_cluster import gateway_over
 from tests.support.random_devices import device_classes, random_claims, random_devices
 
 FLEETS = int(os.environ.get("JUDGED_FLEETS", "5"))
-FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+FIRST_SEED = int(os.environ.get("JUDGED_SEED", "0"))
 # Offered beyond our count, so that a count that is too low shows too.
 SPARE_PODS = 2
 GPU = "nvidia.com/gpu"
@@ -32,17 +38,25 @@ def random_fleet(chance, fleet):
     return objects + claims, {"cpu": "100m"}, {"resourceClaims": entries}
 
 
-async def our_answer(api_server, fleet):
-    """From a new gateway, which has listed every kind."""
-    async with gateway_over(api_server.settings) as gateway:
+def has_caught_up(gateway, objects):
+    snapshot = gateway.fleet.clusters["test"].mirror.snapshot
+    for kind in (NODES, PODS, RESOURCE_SLICES, DEVICE_CLASSES, CLAIM_TEMPLATES, RESOURCE_CLAIMS):
+        made = {each["metadata"]["name"]: each for each in objects if each["kind"] == kind.name}
+        seen = {each.name: each for each in (snapshot[kind] or {}).values()}
+        assert made.keys() <= seen.keys()
+        if kind is RESOURCE_CLAIMS:
+            assert all(seen[name].devices for name, each in made.items() if "status" in each)
+        else:
+            assert len(seen) == len(made)
+    return True
 
-        async def answer():
-            data = await gateway.data(PLACE, {"pod": f"pod:test/default/{fleet}"})
-            [option] = data["placement"]["options"]
-            assert option["certainty"] != "UPPER_BOUND", fleet
-            return option
 
-        return await eventually(answer)
+async def our_answer(gateway, fleet, objects):
+    await eventually(lambda: has_caught_up(gateway, objects))
+    data = await gateway.data(PLACE, {"pod": f"pod:test/default/{fleet}"})
+    [option] = data["placement"]["options"]
+    assert option["certainty"] != "UPPER_BOUND", fleet
+    return option
 
 
 def bound_when_settled(api_server, fleet, offered):
@@ -53,12 +67,13 @@ def bound_when_settled(api_server, fleet, offered):
     return offered - len(waiting)
 
 
-async def judge(api_server, seed):
+async def judge(gateway, api_server, seed):
     fleet = f"fleet-{seed}"
     objects, requests, spec = random_fleet(random.Random(seed), fleet)
+    # On a node that does not exist, it counts for nothing.
     example = pod(fleet, requests=requests, spec=spec | {"nodeName": "elsewhere"})
     await asyncio.to_thread(api_server.create, *objects, example)
-    ours = await our_answer(api_server, fleet)
+    ours = await our_answer(gateway, fleet, [*objects, example])
     least, most = ours["minReplicas"], ours["maxReplicas"]
     replicas = [
         pod(f"{fleet}-new-{n}", requests=requests, labels={"replica": fleet}, spec=spec)
@@ -70,7 +85,7 @@ async def judge(api_server, seed):
 
     def the_scheduler_agrees():
         bound = bound_when_settled(api_server, fleet, len(replicas))
-        assert least <= bound <= most, f"seed {seed}: {spec}"
+        assert least <= bound <= most, f"seed {seed}"
 
     await eventually(the_scheduler_agrees, timeout=30, interval=0.05)
     await asyncio.to_thread(api_server.wipe)
@@ -78,7 +93,8 @@ async def judge(api_server, seed):
 
 
 async def test_the_scheduler_binds_as_many_as_we_count(api_server, scheduler, claim_controller):
-    results = [await judge(api_server, FIRST_SEED + n) for n in range(FLEETS)]
+    async with gateway_over(api_server.settings) as gateway:
+        results = [await judge(gateway, api_server, FIRST_SEED + n) for n in range(FLEETS)]
     certainties, counts = Counter(each for each, _ in results), [most for _, most in results]
     print(f"{FLEETS} fleets: {dict(certainties)}, {counts.count(0)} with room for none")
     assert certainties["EXACT"] > FLEETS / 2

@@ -247,7 +247,9 @@ async def test_replicas_follow_a_shared_claim():
 async def test_a_claim_serves_256_pods():
     claim = allocated_claim("busy", "a", ["gpu-0"])
     claim["status"]["reservedFor"] = [{"name": f"p{n}"} for n in range(254)]
-    assert (await place(*FLEET, claim, spec=using("busy"))).exactly == 2
+    user = pod("user", node="a", spec=using("busy"))
+    assert (await place(*FLEET, claim, user, spec=using("busy"))).exactly == 2
+    assert "is released" in (await place(*FLEET, claim, spec=using("busy"))).unchecked
 
 
 async def test_what_is_missing_is_named():
