@@ -1,5 +1,7 @@
 """Dynamic Resource Allocation: the devices that drivers publish, and the claims on them."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -146,9 +148,39 @@ class ClaimedCards(NamedTuple):
     pods: int
 
 
-class NodeDevices(Struct, frozen=True, gc=False):
+class NodeDevices(Struct, frozen=True, dict=True):
     # The current generation of each of its pools.
     slices: tuple[ResourceSlice, ...]
     claims: tuple[ResourceClaim, ...]
     # By namespace/name, the claims that hold some of its cards.
     cards_by_claim: dict[str, ClaimedCards] = {}
+
+    @cached_property
+    def fingerprint(self) -> int | None:
+        """Equal for two nodes that exist together and differ only in names and uuids."""
+        return self.fingerprint_by(lambda device: id(device.attributes))
+
+    def fingerprint_by(self, look: Callable[[Device], int]) -> int | None:
+        """`look` stands for a device's attributes. None for a node that is like no other."""
+        taken: dict[DeviceId, object] = {}
+        for claim in self.claims:
+            if claim.problem or type(claim) is not ResourceClaim:
+                return None
+            for held in claim.devices or ():
+                part = held.consumed and tuple(held.consumed.items())
+                taken[held.id] = (taken.get(held.id), part) if part else True
+        parts: list[object] = []
+        pools: dict[str, int] = {}
+        for each in self.slices:
+            if each.problem or not each.node_name:
+                return None
+            driver, pool = each.driver, each.pool
+            parts += driver, pools.setdefault(pool, len(pools)), each.slice_count
+            if each.counter_sets:
+                parts += *each.counter_sets, *map(id, each.counter_sets.values())
+            for device in each.devices:
+                use = taken.get((driver, pool, device.name))
+                parts += device.name, look(device), id(device.capacity), use
+                if device.taints or device.counters or device.shareable:
+                    parts += device.taints, id(device.counters), device.shareable, device.policies
+        return hash(tuple(parts))

@@ -86,6 +86,7 @@ async def gateway_without_socket(settings):
     app = create_app(settings, schema=_schema(prefix=settings.federation.prefix))
     gateway = Gateway("http://localhost", httpx.ASGITransport(app))
     async with app.router.lifespan_context(app), gateway.client:
+        gateway.fleet = app.state.fleet
         await asyncio.wait_for(app.state.fleet.wait_until_loaded(), 60)
         yield gateway
 

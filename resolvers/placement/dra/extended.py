@@ -1,6 +1,7 @@
 """Plain requests, such as for nvidia.com/gpu, that a DeviceClass serves."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from resolvers.model.devices import ClaimSpec, DeviceClass, DeviceRequest
 from resolvers.model.node import Node
@@ -32,7 +33,7 @@ def serving_classes(pods: PodSet, cluster: ClusterState) -> dict[str, list[str]]
 
 def served_on(node: Node, resources: Iterable[str]) -> tuple[str, ...]:
     """A node that lists a resource as allocatable, even as 0, has only that number."""
-    return tuple([n for n in resources if n not in node.allocatable]) if node.devices else ()
+    return tuple(filterfalse(node.allocatable.__contains__, resources)) if node.devices else ()
 
 
 def claim_for(resource: str, device_class: str, count: int) -> Wanted:

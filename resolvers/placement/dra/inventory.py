@@ -34,7 +34,7 @@ class Inventory:
         # Those in a pool of which some slices are missing.
         self.incomplete: set[DeviceId] = set()
         # By alternative and a step that narrows the devices down, how many are left after it.
-        self.tally: Counter[tuple[int, int | str]] = Counter()
+        self.tally: dict[tuple[int, int | str], int] = defaultdict(int)
         # An error that the scheduler may meet here.
         self.failure: tuple[Alternative, str] | None = None
         pools = Counter((each.driver, each.pool) for each in slices)
@@ -61,7 +61,8 @@ class Inventory:
         is_taken = device_id in self._use.allocations and not device.shareable
         for wanted, match in zip(self._plan.alternatives, description.matches, strict=True):
             number, is_all = wanted.number, wanted.request.count is None
-            self.tally.update((number, step) for step in range(match.passed + 1))
+            for step in range(match.passed + 1):
+                self.tally[number, step] += 1
             if match.failure and (is_all or not is_taken):
                 text = wanted.selectors[match.passed][:200]
                 self.failure = wanted, f"the selector `{text}` fails ({match.failure.message})"
@@ -69,15 +70,17 @@ class Inventory:
             if match.consumed is not None:
                 _check_modelled(wanted, device, source)
                 self.tally[number, "matching"] += 1
-                if blocking_taints(device.taints, wanted.request.tolerations):
+                if device.taints and blocking_taints(device.taints, wanted.request.tolerations):
                     self.tally[number, "tainted"] += 1
                 elif not is_taken:
                     drawn = self._draws(device_id, device, pool, match.consumed)
-                    self.tally[number, "free"] += all(self._left[k] >= n for k, n in drawn)
+                    self.tally[number, "free"] += not drawn or all(
+                        self._left[k] >= n for k, n in drawn
+                    )
             if is_all and drawn is None and (match.failure or match.consumed is not None):
                 self._barred.add(number)
             draws.append(drawn)
-        if any(each is not None for each in draws):
+        if draws.count(None) < len(draws):
             offer = Offer(tuple(draws), description.values, device.shareable)
             self.devices[offer].append(device_id)
 
@@ -85,6 +88,8 @@ class Inventory:
         self, device_id: DeviceId, device: Device, pool: int, consumed: Sequence[tuple[str, int]]
     ) -> Draws:
         """Keyed by the pool's number, so that nodes that are alike have equal supplies."""
+        if not (device.shareable or device.counters):
+            return ()
         if not device.shareable:
             for group, name, _ in device.counters:
                 self._left[pool, group, name] = self._use.counters[*device_id[:2], group, name]

@@ -1,6 +1,6 @@
 """Which devices suit which requests. Selectors run once for devices that look alike."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import NamedTuple
 
@@ -34,21 +34,52 @@ class Matcher:
         matched = {name.rpartition("/")[2] for name in plan.matched}
         self._sees = cache(lambda name: name.rpartition("/")[2] in matched or selectors.sees(name))
         self.sees_uuids = self._sees("uuid") or self._sees("parentUUID")
-        # By the identity of a dict of attributes, a number for what can be seen of them.
-        self.looks: dict[int, int] = {}
+        self.selects_uuids = selectors.sees("uuid") or selectors.sees("parentUUID")
+        self._described: dict[Hashable, Description] = {}
+        # By the identity of a dict of attributes, which `_kept` keeps from being used again.
+        self._looks: dict[int, int] = {}
         self._numbers: dict[Hashable, int] = {}
         self._kept: list[object] = []
         self._matches: dict[Hashable, tuple[Match, ...]] = {}
         self._selector_sees = cache(selectors.sees)
 
     def look(self, device: Device) -> int:
-        seen = tuple([(n, repr(v)) for n, v in device.attributes.items() if self._sees(n)])
-        number = self._numbers.setdefault(seen, len(self._numbers) + 1)
-        self.looks[id(device.attributes)] = number
-        self._kept.append(device.attributes)
+        """Equal for devices whose attributes these requests cannot tell apart, but for uuids."""
+        if (number := self._looks.get(id(device.attributes))) is None:
+            seen = tuple([(n, repr(v)) for n, v in device.attributes.items() if self._sees(n)])
+            number = self._numbers.setdefault(seen, len(self._numbers))
+            self._looks[id(device.attributes)] = number
+            self._kept.append(device.attributes)
         return number
 
+    def look_within_node(self) -> Callable[[Device], int]:
+        """Like `look`, and also tells which of one node's devices have equal uuids."""
+        if not self.sees_uuids:
+            return self.look
+        uuids: dict[str | None, int] = {None: 0}
+
+        def look(device: Device) -> int:
+            own = uuids.setdefault(device.uuid, len(uuids))
+            return hash((self.look(device), own, uuids.setdefault(device.parent_uuid, len(uuids))))
+
+        return look
+
     def describe(self, driver: str, device: Device) -> Description:
+        uuids = self.sees_uuids and (device.uuid, device.parent_uuid)
+        key = (
+            driver,
+            self.look(device),
+            uuids,
+            id(device.capacity),
+            device.shareable,
+            device.policies,
+        )
+        if (description := self._described.get(key)) is None:
+            description = self._described[key] = self._describe(driver, device)
+            self._kept.append(device.capacity)
+        return description
+
+    def _describe(self, driver: str, device: Device) -> Description:
         attributes = attributes_of(device)
         seen = tuple([(n, repr(v)) for n, v in attributes.items() if self._selector_sees(n)])
         key = driver, seen, tuple(device.capacity.items()), device.shareable, device.policies

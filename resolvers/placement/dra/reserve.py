@@ -21,15 +21,21 @@ def allocate(
     """The node with these of its pods holding devices, and their claims by key."""
     plan, held = rooms.plan, node.devices.claims if node.devices else ()
     found = rooms.inventory(node, held)
-    candidates = frozenset(each for ids in found.devices.values() for each in ids)
     allocations = list(_first_fit(plan, found, len(pods)))
-    varies = bool(found.supply.left) or len(plan.alternatives) > len(plan.requests)
     taken = {each.id for by_claim in allocations for devices in by_claim for each in devices}
-    if len(allocations) < len(pods):
-        varies = True
-        allocations += [[[] for _ in plan.claims]] * (len(pods) - len(allocations))
-    elif taken == candidates and not varies:
-        candidates = frozenset()
+    suiting = [
+        frozenset(
+            d for offer, ids in found.devices.items() if offer.draws[n] is not None for d in ids
+        )
+        for n in range(len(plan.alternatives))
+    ]
+    is_open = len(allocations) < len(pods) or len(plan.alternatives) > len(plan.requests)
+    is_tolerant = any(each.request.tolerations for each in plan.alternatives)
+    varies = is_open or is_tolerant or bool(found.supply.left)
+    # A request has no choice where one device suits it, or where all that do are taken whole.
+    whole = set() if any(offer.shareable for offer in found.devices) else taken
+    candidates = tuple(each for each in suiting if is_open or (len(each) > 1 and each - whole))
+    allocations += [[[] for _ in plan.claims]] * (len(pods) - len(allocations))
     claims: dict[str, ResourceClaim] = {}
     changed = {}
     for pod, by_claim in zip(pods, allocations, strict=True):

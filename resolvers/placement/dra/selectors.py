@@ -16,6 +16,7 @@ _DOMAIN = re.compile(r"""(?:attributes|capacity)\s*\[\??\s*['"]([^'"]*)['"]\s*\]
 _INDIRECT = re.compile(
     r"(?<!\bin)(?<=[\w\])])\s*\[(?!\??\s*'#*'\s*\])|\+|\b(all|exists|exists_one|map|filter|size)\b"
 )
+_LOOP_OVER_LIST = re.compile(r"(?:^|(?<=[(!&|,]))\s*\[[^\[\]]*\]\s*\.\s*\w+")
 
 
 class Failure(NamedTuple):
@@ -40,7 +41,7 @@ class _Program:
             raise Unchecked("a device selector that does not compile here") from None
         code = code_of(text)
         self._text, self._lowered = text, text.lower()
-        self._sees_all = bool(_INDIRECT.search(code)) or "\\" in text
+        self._sees_all = bool(_INDIRECT.search(_LOOP_OVER_LIST.sub(" ", code))) or "\\" in text
         self._domains = _DOMAIN.findall(text)
         self._lists_domains = len(re.findall(r"\b(?:attributes|capacity)\b", code)) > len(
             self._domains

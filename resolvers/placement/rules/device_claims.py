@@ -24,7 +24,6 @@ from resolvers.placement.rules.rule import (
     UNLIMITED,
     Check,
     NearMiss,
-    Obstacle,
     RejectionReason,
     Room,
     Rule,
@@ -114,8 +113,8 @@ class _DeviceClaims(Check):
         return tried[2]
 
     def least_room(self, node: Node) -> int:
-        self.room(node)
-        return 0 if self._may_fail else self._tried[id(node)][1]
+        least = tried[1] if (tried := self._tried.get(id(node))) else self._try(node)[0]
+        return 0 if self._may_fail else least
 
     def _try(self, node: Node) -> tuple[int, Room]:
         for name, tied in self._ties.items():
@@ -127,7 +126,7 @@ class _DeviceClaims(Check):
             if (found := self._room_in(rooms, node)) is None:
                 continue
             if not found.most:
-                return 0, [_obstacle(rooms.plan, found)]
+                return 0, [(_REASON, *found.lack)]
             least, most = min(least, found.least), min(most, found.most)
         return least, most
 
@@ -192,24 +191,12 @@ class _DeviceClaims(Check):
                     claims |= made
                     nodes.append(node)
         for each in self._claims.existing.values():
-            fields = asdict(claims.get(each.key, each)) | {"consumers": each.consumers + len(pods)}
+            fields = asdict(claims.get(each.key, each))
+            fields["consumers"] = each.consumers + len(pods)
             claims[each.key] = AssumedClaim(**fields)
         if (known := cluster.records(ResourceClaim)) is None or not claims:
             return cluster
         return cluster.with_nodes(nodes).with_records(ResourceClaim, {**known, **claims})
-
-
-def _obstacle(plan: Plan, found: NodeRoom) -> Obstacle:
-    """With the devices that are missing, where a request lacks some even alone."""
-    for request in plan.requests:
-        tally = found.tally
-        missing = min(
-            (each.request.count or tally[each.number, "matching"] or 1) - tally[each.number, "free"]
-            for each in request
-        )
-        if missing > 0:
-            return _REASON, plan.claims[request[0].claim].name, missing
-    return _REASON, plan.claims[0].name, None
 
 
 def _prepare(pods: PodSet, cluster: ClusterState) -> Check | None:

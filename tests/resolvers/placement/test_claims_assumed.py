@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from gateway.demo.devices import NVIDIA, nvidia_card, resource_claim, resource_slice, using
+from gateway.demo.devices import NVIDIA, device, nvidia_card, resource_claim, resource_slice, using
 from gateway.demo.objects import node, pod
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.placement.assume import assume
@@ -11,12 +11,13 @@ from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.engine import Placement
 from resolvers.placement.request import PodSet, demand_like
 from resolvers.placement.scale_up import NewNodes
-from tests.support.random_devices import ROOT, claim_template, device_classes, request, spec_of
+from tests.support.random_devices import NIC, ROOT, claim_template, device_classes, request, spec_of
 from tests.support.saved_fleet import saved_fleet
 
 SPECS = {
     "one": spec_of(request("gpus")),
     "three": spec_of(request("gpus", NVIDIA, 3)),
+    "with-nic": spec_of(request("gpus", NVIDIA, 2), request("nic", NIC)),
     "pair": spec_of(request("gpus", NVIDIA, 2), match=ROOT),
 }
 
@@ -48,6 +49,7 @@ class Site:
 @pytest.fixture
 async def site():
     objects = [node("a"), resource_slice("a", [nvidia_card("a", n) for n in range(8)])]
+    objects.append(resource_slice("a", [device(f"nic-{n}", {}) for n in range(3)], NIC))
     objects += [resource_claim("shared"), pod("sharing", spec=using("shared"))]
     for name, spec in SPECS.items():
         claims = [{"name": "gpus", "resourceClaimTemplateName": name}]
@@ -63,6 +65,11 @@ def test_later_pods_see_the_devices_as_taken(site):
     site.bind("plain", 2)
     assert site.count("one") == (1, 1)
     assert site.state.nodes["a"].idle_cards == 1
+
+
+def test_devices_that_are_alike_leave_the_count_exact(site):
+    site.bind("with-nic", 1)
+    assert site.count("with-nic") == (2, 2)
 
 
 def test_which_devices_were_taken_is_the_schedulers_choice(site):

@@ -128,6 +128,26 @@ async def test_selectors(expression, count):
     assert (await selecting(expression)).exactly == count
 
 
+async def test_a_selector_runs_once_for_devices_that_look_alike():
+    fleet = [each for n in range(60) for each in cards(f"n{n}")]
+    loop = f"['A100', 'H100'].exists(m, {OWN}.productName.contains(m))"
+    assert (await selecting(loop, fleet)).exactly == 480
+    assert "so many devices" in (await selecting(f"{loop} && {OWN}.uuid != ''", fleet)).unchecked
+
+
+async def test_partitions_of_one_card_are_found_by_their_parent():
+    def machine(name, parents):
+        parts = (
+            device(f"mig-{n}", {"type": "mig", "profile": "1g.10gb", "parentUUID": name + parent})
+            for n, parent in enumerate(parents)
+        )
+        return [node(name), resource_slice(name, list(parts))]
+
+    fleet = [*machine("a", "xxyy"), *machine("b", "xxxy"), *machine("c", "xxyy")]
+    answer = await claiming(request("two", MIG, 2), fleet=fleet, match=f"{NVIDIA}/parentUUID")
+    assert answer.exactly == 2 + 1 + 2
+
+
 async def test_a_real_h100_has_less_than_80_gibibytes():
     slices = json.loads(shared_data("dra/h100-two-nodes.resourceslices.json").read_text())["items"]
     fleet = [*slices, *(node(name, gpus=0) for name in {s["spec"]["nodeName"] for s in slices})]
