@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from resolvers.model.devices import DeviceClass, ResourceClaim, ResourceSlice
 from resolvers.model.node import HOSTNAME, Node
