@@ -15,7 +15,7 @@ from gateway.demo.devices import (
     using,
 )
 from gateway.demo.objects import node, pod
-from resolvers.placement.dra import cel_library, selectors
+from resolvers.placement.dra import cel_library
 from tests.support.random_devices import (
     LINK,
     MIG,
@@ -207,8 +207,8 @@ async def test_a_selector_that_is_costly_or_unknown_is_not_evaluated(expression)
 async def test_selectors_are_unchecked_without_the_library(monkeypatch):
     monkeypatch.setitem(sys.modules, "cel_expr_python", None)
     cel_library.environment.cache_clear()
-    selectors._compile.cache_clear()
-    assert "cel-expr-python is not installed" in (await claiming(request("gpus"))).unchecked
+    answer = await selecting("device.driver != 'never compiled before'")
+    assert "cel-expr-python is not installed" in answer.unchecked
 
 
 async def test_overlapping_requests_give_a_range():
