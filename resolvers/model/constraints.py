@@ -71,5 +71,6 @@ class Constraints(Struct, frozen=True, gc=False):
     priority_class: str | None = None
     may_preempt: bool = True
     runtime_class: str | None = None
-    # The paths in its spec that are set and may bear on scheduling, known to us or not.
+    # The paths in its spec that are set and may bear on scheduling, known to us or not; and the
+    # annotations that are known to.
     fields: tuple[str, ...] = ()

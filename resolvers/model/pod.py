@@ -7,6 +7,7 @@ from msgspec import Struct
 from resolvers.model.constraints import Constraints
 from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import CardShare
+from resolvers.model.reservation import ReservationAffinity
 from resolvers.model.resources import Amounts
 from resolvers.model.storage import PodVolume
 
@@ -45,6 +46,9 @@ class Pod(Struct, frozen=True, gc=False, array_like=True):
     claims: tuple[PodClaim, ...] = ()
     shares: tuple[CardShare, ...] = ()
     reservation_uid: str | None = None
+    reservation_affinity: ReservationAffinity | None = None
+    # How many of its containers ask for cards.
+    gpu_containers: int = 0
     unschedulable_message: str | None = None
     volumes: tuple[PodVolume, ...] = ()
     # Where the scheduler keeps room for it, while it has no node.

@@ -6,9 +6,12 @@ from enum import Enum
 
 from msgspec import Struct
 
-from resolvers.model.metadata import Condition
+from resolvers.model.constraints import NodeAffinity
+from resolvers.model.metadata import Condition, Taint, Toleration
 from resolvers.model.resources import Amounts, Resources
 from resolvers.model.selector import Selector
+
+AFFINITY = "scheduling.koordinator.sh/reservation-affinity"
 
 
 class ReservationPhase(Enum):
@@ -62,6 +65,18 @@ class ReservationOwner(Struct, frozen=True):
         )
 
 
+class ReservationAffinity(Struct, frozen=True, gc=False):
+    """A pod that has one runs only in a reservation that matches it."""
+
+    # With a name, nothing else is looked at.
+    name: str | None = None
+    # These see the node's labels under the reservation's own.
+    selector: Selector = Selector()
+    terms: NodeAffinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    is_readable: bool = True
+
+
 class Reservation(Struct, frozen=True, kw_only=True):
     id: str
     cluster_id: str
@@ -87,7 +102,11 @@ class Reservation(Struct, frozen=True, kw_only=True):
     pre_allocation: bool
     allocate_policy: AllocatePolicy | None
     unschedulable: bool
-    tainted: bool
+    terminating: bool
+    taints: tuple[Taint, ...]
+    # From its template.
+    tolerations: tuple[Toleration, ...]
+    scheduler_name: str | None
     labels: dict[str, str]
     conditions: tuple[Condition, ...]
     created_at: datetime

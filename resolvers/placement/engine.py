@@ -2,19 +2,20 @@
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from resolvers.model.gpu import LARGEST_INT
+from resolvers.capacity.findings.nodes import LEAST_BESIDE_CARDS
+from resolvers.model.gpu import LARGEST_INT, is_gpu_resource
 from resolvers.model.node import HOSTNAME, Node
 from resolvers.placement import explanation
 from resolvers.placement.blocker import Blocker, BlockerKind
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.domains import Limit, MaxSkew, SameDomain
 from resolvers.placement.rejections import Rejection, by_reason
-from resolvers.placement.request import PodSet
+from resolvers.placement.request import Demand, PodSet
 from resolvers.placement.rules import RULES
 from resolvers.placement.rules.rule import Check, RejectionReason
 from resolvers.placement.solver import Slot, assign, merged, solve, too_far_ahead
@@ -57,7 +58,8 @@ class Placement:
         self.max_replicas = min(self._solution.most, self._allowed)
         handled = {field for rule in RULES for field in rule.fields}
         self._unchecked = [name for check in checks for name in check.unchecked]
-        self._unchecked += [f"spec.{f}" for f in pods.demand.constraints.fields if f not in handled]
+        unhandled = [each for each in pods.demand.constraints.fields if each not in handled]
+        self._unchecked += [f"annotation {f}" if "/" in f else f"spec.{f}" for f in unhandled]
         self.min_replicas = 0 if self._unchecked else min(self._least(), self._allowed)
         self.fits = self.min_replicas >= pods.replicas
         key, used = pods.topology_key, self._solution.slots
@@ -143,12 +145,13 @@ class Placement:
     def assignments(self) -> list[Assignment]:
         """Nodes with the fewest whole cards free come first, so that large blocks stay whole."""
         wanted = min(self.pods.replicas, self.max_replicas)
+        tightness = _tightness_for(self.pods.demand)
         if self.limits:
             used = {id(slot) for slot in self._solution.slots}
             pairs = zip(self.accepted, self.slots, strict=True)
-            ranked = sorted((each for each, slot in pairs if id(slot) in used), key=_tightness)
+            ranked = sorted((each for each, slot in pairs if id(slot) in used), key=tightness)
         else:
-            ranked = heapq.nsmallest(wanted, self.accepted, key=_tightness)
+            ranked = heapq.nsmallest(wanted, self.accepted, key=tightness)
         counts = assign([Slot(node.labels, n) for node, n in ranked], self._solution.caps, wanted)
         return [Assignment(node, n) for (node, _), n in zip(ranked, counts, strict=True) if n]
 
@@ -216,7 +219,16 @@ def _is_schedulers_choice(limit: Limit) -> bool:
     return isinstance(limit, SameDomain) and not limit.is_our_choice
 
 
-def _tightness(accepted: tuple[Node, int]) -> tuple[bool, int, int, int, str]:
-    node, count = accepted
-    cores = (node.headroom or {}).get("cpu", 0)
-    return node.warnings != (), node.idle_cards, count, cores, node.name
+def _tightness_for(demand: Demand) -> Callable[[tuple[Node, int]], tuple[bool, int, int, int, str]]:
+    """Cards with no core or memory beside them come last, if the pod names none and so fits."""
+    wants_cards = demand.gpu.count or demand.claims or any(map(is_gpu_resource, demand.amounts))
+    unnamed = [pair for pair in LEAST_BESIDE_CARDS.items() if pair[0] not in demand.amounts]
+
+    def tightness(accepted: tuple[Node, int]) -> tuple[bool, int, int, int, str]:
+        node, count = accepted
+        headroom, is_stranded = node.headroom or {}, False
+        for name, least in unnamed if wants_cards else ():
+            is_stranded |= headroom.get(name, 0) < least
+        return is_stranded, node.idle_cards, count, headroom.get("cpu", 0), node.name
+
+    return tightness

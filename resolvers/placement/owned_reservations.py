@@ -5,25 +5,41 @@ from collections.abc import Sequence
 from resolvers.capacity.gpu.scheme import IDLE_CARDS, ONE_BY_CARD
 from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.gpu import GpuRequest
+from resolvers.model.metadata import blocking_taints
 from resolvers.model.node import Node
 from resolvers.model.reservation import AllocatePolicy, Reservation, ReservationPhase
 from resolvers.model.resources import Amounts
+from resolvers.model.taints import CORDON
 from resolvers.placement.request import Demand
 
+_IGNORED = "scheduling.koordinator.sh/reservation-ignored"
 
-def replicas_with_reservations(
-    node: Node, demand: Demand, gpu: GpuRequest, need: Amounts, room: Amounts
-) -> int:
-    """`room` is what the node has for anyone, and is used up."""
-    owned = [each for each in node.reservations or () if _owns(demand, each)]
+
+def ignores_reservations(demand: Demand) -> bool:
+    return (demand.labels or {}).get(_IGNORED) == "true"
+
+
+def owned_on(node: Node, demand: Demand) -> list[Reservation]:
+    if demand.labels is None or ignores_reservations(demand):
+        return []
+    return [each for each in node.reservations or () if _owns(demand, each, node)]
+
+
+def replicas_in(
+    owned: Sequence[Reservation], node: Node, gpu: GpuRequest, need: Amounts, room: Amounts
+) -> tuple[int, int]:
+    """How many draw on the reservations, and how many more fit beside them.
+
+    `room` is what the node has for anyone, and is used up.
+    """
     drawn = sum(_draw(each, need, _holding(node, each, gpu), room) for each in owned)
-    return drawn + max(0, _count(need, room))
+    return drawn, max(0, _count(need, room))
 
 
 def ended_by(node: Node, demands: Sequence[Demand]) -> list[Reservation]:
     """Those that end with their first pod, which one of these could be."""
     once = (each for each in node.reservations or () if each.allocate_once)
-    return [each for each in once if any(_owns(demand, each) for demand in demands)]
+    return [each for each in once if any(_owns(demand, each, node) for demand in demands)]
 
 
 def reservation_for(
@@ -33,20 +49,30 @@ def reservation_for(
     room = {**(node.headroom or {}), IDLE_CARDS: node.idle_cards}
     if ONE_BY_CARD in need and node.gpu_layout:
         room[ONE_BY_CARD] = scheme_of(node.gpu_layout).replicas_by_card(node, gpu)
-    for each in node.reservations or () if demand.labels is not None else ():
-        if _owns(demand, each) and _draw(each, need, _holding(node, each, gpu), dict(room)):
+    for each in owned_on(node, demand):
+        if _draw(each, need, _holding(node, each, gpu), dict(room)):
             return each
     return None
 
 
-def _owns(demand: Demand, reservation: Reservation) -> bool:
-    is_open = reservation.phase is ReservationPhase.AVAILABLE and not (
-        reservation.unschedulable or reservation.tainted
-    )
-    if not is_open or (reservation.allocate_once and not reservation.idle):
+def _owns(demand: Demand, reservation: Reservation, node: Node) -> bool:
+    is_used_up = reservation.allocate_once and not reservation.idle
+    if reservation.phase is not ReservationPhase.AVAILABLE or is_used_up:
         return False
     labels = demand.labels or {}
-    return any(one.admits(demand.namespace, labels, demand.owner) for one in reservation.owners)
+    if not any(one.admits(demand.namespace, labels, demand.owner) for one in reservation.owners):
+        return False
+    is_closed = reservation.unschedulable or reservation.terminating
+    if (affinity := demand.reservation_affinity) is None:
+        # Koordinator looks at a reservation's taints only for pods with an affinity.
+        return not is_closed
+    if affinity.name:
+        return affinity.name == reservation.name
+    if blocking_taints((*reservation.taints, *[CORDON] * is_closed), affinity.tolerations):
+        return False
+    seen, terms = node.labels | reservation.labels, affinity.terms
+    is_near = terms is None or any(term.matches(reservation.name, seen) for term in terms)
+    return is_near and affinity.is_readable and affinity.selector.matches(seen)
 
 
 def _count(need: Amounts, room: Amounts) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from resolvers.capacity.gpu.koordinator_shares import why_refused
 from resolvers.model.accelerators import is_other_hardware
 from resolvers.model.constraints import Constraints
 from resolvers.model.devices import PodClaim
@@ -28,6 +29,7 @@ from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.pod_resources import ContainerResources, Exact, PodResources, is_extended
 from resolvers.model.quantity import ONE, to_amount, to_billionths
+from resolvers.model.reservation import ReservationAffinity
 from resolvers.model.resources import Amounts, add_amounts
 from resolvers.model.selector import is_label_key
 from resolvers.model.storage import PodVolume
@@ -82,6 +84,9 @@ class Demand(Struct, frozen=True, kw_only=True):
     namespace: str | None = None
     labels: Mapping[str, str] | None = None
     owner: str | None = None
+    reservation_affinity: ReservationAffinity | None = None
+    # How many containers share what it asks of the cards.
+    gpu_containers: int = 1
     # None for a pod like an existing one, of which only the totals are kept.
     resources: PodResources | None = None
     limits: Exact | None = None
@@ -137,6 +142,8 @@ def demand_of(requests: Requests) -> Demand:
         amounts[each.name] = _amount(each.name, each.quantity, "other", str(index), "quantity")
     gpus, share = _gpus(requests), _share(requests)
     amounts = {name: amount for name, amount in amounts.items() if amount}
+    if problem := why_refused(amounts | {requests.gpu_resource or NVIDIA_GPU: gpus}):
+        raise Invalid(problem, "other" if requests.other else "gpuResource")
     # A caller cannot give limits, so they are taken to equal the requests.
     exact = {name: to_billionths(name, n) for name, n in amounts.items() if name != "pods"}
     resources = PodResources((ContainerResources("the container", exact, exact),))
@@ -158,6 +165,8 @@ def demand_like(pod: Pod) -> Demand:
         namespace=pod.namespace,
         labels=pod.labels,
         owner=pod.owner,
+        reservation_affinity=pod.reservation_affinity,
+        gpu_containers=pod.gpu_containers or 1,
         admitted_in=(pod.cluster_id, pod.namespace),
         limits=pod.limits,
         has_deadline=pod.has_deadline,

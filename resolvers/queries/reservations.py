@@ -46,6 +46,8 @@ class ReservationFilter:
     labels: Selector | None = None
     expires_before: datetime | None = None
     idle: bool | None = None
+    search: str | None = None
+    owner_namespaces: Sequence[str] | None = None
 
 
 async def matching(
@@ -87,6 +89,10 @@ def _tests(
         yield lambda each: selector.matches(each.labels)
     if moment := wanted.expires_before:
         yield lambda each: each.expires_at and each.expires_at < moment
+    if part := (wanted.search or "").strip().casefold():
+        yield lambda each: part in each.name
+    if (namespaces := wanted.owner_namespaces) is not None:
+        yield lambda each: any(owner.namespace in namespaces for owner in each.owners)
     if wanted.idle is not None:
         known = context.nodes_at_hand(cluster)
         yield lambda each: is_idle(each, known.get(each.node_name or "")) is wanted.idle
@@ -171,7 +177,7 @@ async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:
 
 
 FINDINGS = FindingSearch(
-    [FindingKind.RESERVATION_STUCK, FindingKind.RESERVATION_IDLE],
+    [FindingKind.RESERVATION_STUCK, FindingKind.RESERVATION_IDLE, FindingKind.RESERVATION_OVERRUN],
     NODE_SOURCES,
     _findings,
 )

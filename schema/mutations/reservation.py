@@ -22,8 +22,16 @@ from schema.types.reservation import Reservation
 _Reservation = Annotated[strawberry.ID, strawberry.argument(description="The reservation.")]
 
 
+@strawberry.type
+class _WithWarnings(Payload):
+    @strawberry.field(description="What was accepted, but is perhaps not what was meant.")
+    @staticmethod
+    def warnings(outcome: strawberry.Parent[Outcome]) -> list[str]:
+        return operations.warnings_of(outcome)
+
+
 @strawberry.type(description="The outcome of a write to a reservation.")
-class ReservationPayload(Payload):
+class ReservationPayload(_WithWarnings):
     @strawberry.field(
         description="As it is now. Null on failure, if it is gone, and for a dry run of a create."
     )
@@ -35,7 +43,7 @@ class ReservationPayload(Payload):
 
 
 @strawberry.type(description="The outcome of reserving room for several replicas.")
-class CapacityReservePayload(Payload):
+class CapacityReservePayload(_WithWarnings):
     @field(
         "One for each replica, as it is now. Empty in a dry run, and on failure, except"
         " for those that could not be removed after OUTCOME_UNKNOWN.",

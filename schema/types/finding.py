@@ -36,6 +36,7 @@ publish(
     INSTANCE_NOT_REGISTERED="A machine is up, but is no Kubernetes node.",
     RESERVATION_STUCK="The scheduler has refused it, or it is not available after five minutes.",
     RESERVATION_IDLE="It holds capacity that no pod uses.",
+    RESERVATION_OVERRUN="Other pods have taken what a reservation holds.",
     HEARTBEAT_OVERDUE="A Clusternet child has missed three reports.",
     MALFORMED_RECORD="An upstream record could not be read and was left out.",
 )

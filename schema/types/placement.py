@@ -36,7 +36,7 @@ publish(
     HOST_PORT="Another pod has the port.",
     VOLUME="A volume cannot be reached from it.",
     DEVICE_CLAIM="Its devices cannot satisfy a resource claim.",
-    SHARED_CARDS="Its cards are handed out in slices, and whole ones were asked for.",
+    SHARED_CARDS="Its cards are sliced, and whole ones or several slices were asked for.",
 )
 publish(
     Certainty,
@@ -57,7 +57,9 @@ class ResourceAmountInput(request.ResourceRequest):
 @strawberry.input(description="What one pod asks for. It also takes one pod slot.")
 class ResourcesInput(request.Requests):
     cpu: Quantity | None = optional("Cores.")
-    memory: Quantity | None = optional("Main memory, such as 64Gi.")
+    memory: Quantity | None = optional(
+        "Main memory, with its unit, such as 64Gi. A bare 64 is bytes."
+    )
     gpus: int | None = optional("Whole cards, or with `gpuMemory`, shares on that many cards.")
     gpu_resource: str | None = optional(
         "What `gpus` is counted in. By default each node's own; for a reservation that names no"

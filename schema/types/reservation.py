@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import strawberry
 
+from resolvers.kubernetes.pod_patch import pod_patch
 from resolvers.model import reservation as records
 from resolvers.model.reservation import AllocatePolicy, ReservationPhase, ResourceClass
 from resolvers.queries import clusters
 from resolvers.queries import nodes as node_queries
 from resolvers.queries import reservations as queries
+from resolvers.runtime.joins import each
 from schema.core.entities import entity
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, by_id, field, optional, root
@@ -96,6 +98,11 @@ class Reservation:
     pods: list[PodLink] | None = batch(
         queries.pods, "The unfinished pods that carry its uid. Null while pods are unknown."
     )
+    pod_patch: str | None = batch(
+        each(pod_patch),
+        "YAML to merge into a pod's template so that it runs in this reservation. Null once it has"
+        " ended.",
+    )
     ttl: Duration | None = field("Counted from its creation. 0s never expires.")
     expires_at: DateTime | None = field("When Koordinator will end it. Null if never.")
     allocate_once: bool = field("Its first pod ends it.")
@@ -116,6 +123,8 @@ class ReservationFilter(queries.ReservationFilter):
     labels: LabelSelector | None = optional("With such labels.")
     expires_before: DateTime | None = optional("Whose expiresAt is before this time.")
     idle: bool | None = optional("Available with no pod using it; or the others.")
+    search: str | None = optional("Part of the name, in any letter case.")
+    owner_namespaces: Sequence[str] | None = optional("With an owner that names one of these.")
 
 
 RESERVATION_FILTER = Argument(ReservationFilter | None, "Which reservations. Without it, all.")

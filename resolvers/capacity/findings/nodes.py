@@ -9,7 +9,7 @@ from resolvers.model.gpu import GpuAllocation
 from resolvers.model.node import Node
 
 # With less than this beside them, cards cannot be put to work.
-_LEAST_BESIDE_CARDS = {"cpu": 1000, "memory": 2**30, "pods": 1}
+LEAST_BESIDE_CARDS = {"cpu": 1000, "memory": 2**30, "pods": 1}
 _RESOURCE_WORDS = {"cpu": "CPU is", "memory": "memory is", "pods": "pod slots are"}
 # Its kind, the cards affected, and its message.
 _Problem = tuple[FindingKind, float | None, str]
@@ -113,7 +113,7 @@ def _stranded(node: Node) -> Iterator[_Problem]:
     free = node.capacity.free
     if free is None or not free.gpu:
         return
-    for name, least in _LEAST_BESIDE_CARDS.items():
+    for name, least in LEAST_BESIDE_CARDS.items():
         if free.amounts.get(name, 0) < least:
             yield (
                 FindingKind.GPUS_STRANDED,

@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 from resolvers.capacity.accounting import is_idle, on_node
 from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.node import Node
+from resolvers.model.quantity import format_amount
 from resolvers.model.reservation import Reservation, ReservationPhase
+from resolvers.model.resources import Amounts
 
 # Koordinator answers within seconds.
 _LONGEST_WAIT = timedelta(minutes=5)
@@ -19,6 +21,13 @@ def of_reservations(
         node = nodes.get(each.node_name or each.requested_node_name or "")
         if message := _why_stuck(each, now):
             kind, held = FindingKind.RESERVATION_STUCK, each.requests
+        elif node and (taken := _overrun(each, node)):
+            kind, held = FindingKind.RESERVATION_OVERRUN, on_node(taken, node)
+            amounts = ", ".join(f"{format_amount(name, n)} {name}" for name, n in taken.items())
+            message = (
+                f"Reservation {each.name} holds {amounts} that {node.name} no longer has. Pods of"
+                " other schedulers ignore reservations: move them, and taint the node."
+            )
         elif is_idle(each, node):
             kind, held = FindingKind.RESERVATION_IDLE, each.allocatable or each.requests
             message = (
@@ -31,6 +40,14 @@ def of_reservations(
         yield Finding.of(
             kind, each.cluster_id, each.id, message, gpus=gpus, node=node, reservation=each
         )
+
+
+def _overrun(reservation: Reservation, node: Node) -> Amounts:
+    """What its owners could not get, if the node's other reservations were served first."""
+    if reservation.phase is not ReservationPhase.AVAILABLE or reservation.pre_allocation:
+        return {}
+    headroom, held = node.headroom or {}, node.held.get(reservation.uid, {})
+    return {n: min(a, -headroom[n]) for n, a in held.items() if a and headroom.get(n, 0) < 0}
 
 
 def _why_stuck(reservation: Reservation, now: datetime) -> str | None:

@@ -9,6 +9,7 @@ from resolvers.model.gpu import (
     KOORDINATOR_CORE,
     KOORDINATOR_GPU,
     KOORDINATOR_MEMORY,
+    KOORDINATOR_PERCENTS,
     KOORDINATOR_RATIO,
     KOORDINATOR_SHARED,
     LARGEST_INT,
@@ -66,3 +67,18 @@ def asked_shares(amounts: Mapping[str, int]) -> tuple[CardShare, ...]:
     count = min(count, _MOST_CARDS)
     share = CardShare("", memory // count, cores // count, ratio // count, Allocator.KOORDINATOR)
     return (share,) * count
+
+
+def why_refused(amounts: Mapping[str, int]) -> str | None:
+    """What Koordinator has against a request, whatever the nodes."""
+    cards = amounts.get(KOORDINATOR_SHARED)
+    for name in KOORDINATOR_PERCENTS:
+        percent = amounts.get(name, 0)
+        if cards and (percent % cards or percent > 100 * cards):
+            return f"Koordinator needs {name} to divide among the {cards} cards, up to 100 each"
+        if not cards and percent > 100 and percent % 100:
+            return f"Koordinator takes {name} up to 100, or in whole hundreds, and not {percent}"
+    has_memory = amounts.get(KOORDINATOR_RATIO) or amounts.get(KOORDINATOR_MEMORY)
+    if (cards or amounts.get(KOORDINATOR_CORE)) and not has_memory:
+        return f"Koordinator refuses a share with no memory; add {KOORDINATOR_RATIO}"
+    return None

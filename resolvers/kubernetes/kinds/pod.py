@@ -1,6 +1,5 @@
 """Unfinished pods. Nothing of a pod's environment or command is even decoded."""
 
-import contextlib
 from collections.abc import Reversible
 from operator import attrgetter
 from sys import intern
@@ -18,6 +17,12 @@ from resolvers.kubernetes.kinds.pod_requests import (
     effective_limits,
     effective_request,
 )
+from resolvers.kubernetes.kinds.pod_reservations import (
+    ALLOCATED,
+    EXACT_MATCH,
+    read_affinity,
+    reservation_uid,
+)
 from resolvers.kubernetes.kinds.pod_shares import ShareAnnotations, read_shares
 from resolvers.kubernetes.kinds.pod_volumes import WireVolume, has_empty_dir, read_volumes
 from resolvers.kubernetes.kinds.wire import (
@@ -28,13 +33,14 @@ from resolvers.kubernetes.kinds.wire import (
 from resolvers.model.devices import PodClaim
 from resolvers.model.gpu import NVIDIA_GPU
 from resolvers.model.pod import Pod
+from resolvers.model.reservation import AFFINITY
 from resolvers.model.source import SourceKind
 
 
 class _Annotations(ShareAnnotations):
-    reservation: str | None = msgspec.field(
-        default=None, name="scheduling.koordinator.sh/reservation-allocated"
-    )
+    reservation: str | None = msgspec.field(default=None, name=ALLOCATED)
+    affinity: str | None = msgspec.field(default=None, name=AFFINITY)
+    exact_match: str | None = msgspec.field(default=None, name=EXACT_MATCH)
 
 
 _NO_ANNOTATIONS = _Annotations()
@@ -86,10 +92,6 @@ class WirePod(Wire):
     status: _Status | None = None
 
 
-class _Allocated(Wire):
-    uid: str | None = None
-
-
 _decode_spec = msgspec.json.Decoder(_Spec).decode
 
 
@@ -112,6 +114,7 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
     owner = next((each for each in metadata.owner_references or () if each.controller), None)
     volumes, sources = read_volumes(metadata.name, spec.volumes) if spec.volumes else ((), ())
     sources += ("resourceClaims",) if spec.resource_claims else ()
+    sources += (EXACT_MATCH,) if annotations and annotations.exact_match else ()
     is_pinned = bool(spec.node_name and owner and owner.kind == "DaemonSet")
     restarts, waiting = read_containers(status)
     has_claims = spec.resource_claims or status.extended_resource_claim_status
@@ -130,7 +133,11 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
         requests_gpu=bool(shares) or names_gpu,
         claims=_claims(spec, status) if has_claims else (),
         shares=shares,
-        reservation_uid=_reservation_uid(annotations.reservation) if annotations else None,
+        reservation_uid=reservation_uid(annotations.reservation) if annotations else None,
+        reservation_affinity=read_affinity(a)
+        if (a := annotations and annotations.affinity)
+        else None,
+        gpu_containers=_gpu_containers(spec) if names_gpu else 0,
         unschedulable_message=None if spec.node_name else _scheduler_message(status),
         volumes=volumes,
         nominated_node=None if spec.node_name else status.nominated_node_name or None,
@@ -163,11 +170,10 @@ def _template(claim: _Claim) -> str | None:
     return intern(name) if (name := claim.resource_claim_template_name) else None
 
 
-def _reservation_uid(annotation: str | None) -> str | None:
-    if annotation:
-        with contextlib.suppress(ValueError):
-            return msgspec.json.decode(annotation, type=_Allocated).uid
-    return None
+def _gpu_containers(spec: _Spec) -> int:
+    sidecars = [each for each in spec.init_containers or () if each.restart_policy == "Always"]
+    asked = (each.resources for each in (*(spec.containers or ()), *sidecars) if each.resources)
+    return sum(bool(card_resources((*(r.requests or ()), *(r.limits or ())))) for r in asked)
 
 
 def _scheduler_message(status: _Status) -> str | None:

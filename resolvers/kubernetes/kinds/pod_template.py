@@ -9,14 +9,18 @@ from resolvers.capacity.gpu import kai
 from resolvers.kubernetes.kinds.pod import WirePod, read_pod
 from resolvers.kubernetes.kinds.pod_constraints import ConstraintSpec
 from resolvers.kubernetes.kinds.pod_requests import Container, RequestSpec, Requirements
+from resolvers.kubernetes.kinds.pod_reservations import EXACT_MATCH
 from resolvers.kubernetes.kinds.pod_volumes import WireVolume, read_volumes
 from resolvers.kubernetes.kinds.wire import Quantities, Wire
 from resolvers.model.pod_resources import ContainerResources, Exact, PodResources
 from resolvers.model.quantity import ONE, parse_quantity
+from resolvers.model.reservation import AFFINITY
 from resolvers.model.selector import is_label_key
 from resolvers.placement.request import Demand, demand_like
 
 T = TypeVar("T")
+
+_READ_ANNOTATIONS = (*kai.ANNOTATIONS, AFFINITY, EXACT_MATCH)
 
 
 class _Metadata(Wire):
@@ -38,7 +42,7 @@ def demand_of_template(template: dict[str, Any], namespace: str, owner: str | No
     _check_volumes(spec)
     resources = _resources(spec)
     name = metadata.name or (owner or "pod").rpartition("/")[2] or "pod"
-    asked = {k: v for k, v in (metadata.annotations or {}).items() if k in kai.ANNOTATIONS}
+    asked = {k: v for k, v in (metadata.annotations or {}).items() if k in _READ_ANNOTATIONS}
     own = {"name": name, "namespace": namespace, "labels": metadata.labels, "annotations": asked}
     try:
         pod = read_pod("", "", _decode({"metadata": own, "spec": given}, WirePod, "spec"))

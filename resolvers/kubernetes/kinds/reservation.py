@@ -18,14 +18,16 @@ from resolvers.kubernetes.kinds.wire import (
     Wire,
     WireCondition,
     WireTaint,
+    WireToleration,
     read_amounts,
     read_conditions,
     read_labels,
     read_node_reserve,
     read_taints,
+    read_tolerations,
 )
 from resolvers.model.ids import make_id
-from resolvers.model.metadata import Condition, blocking_taints
+from resolvers.model.metadata import Condition
 from resolvers.model.reservation import (
     AllocatePolicy,
     ControllerRef,
@@ -57,6 +59,8 @@ class _Metadata(Metadata):
 
 
 class _TemplateSpec(RequestSpec):
+    scheduler_name: str | None = None
+    tolerations: list[WireToleration] | None = None
     node_name: str | None = None
 
 
@@ -143,7 +147,10 @@ def read_reservation(cluster_id: str, name: str, wire: WireReservation) -> Reser
         pre_allocation=bool(spec.pre_allocation),
         allocate_policy=_POLICIES.get(spec.allocate_policy or ""),
         unschedulable=bool(spec.unschedulable),
-        tainted=bool(blocking_taints(read_taints(spec.taints), ())),
+        terminating=metadata.deletion_timestamp is not None,
+        taints=read_taints(spec.taints),
+        tolerations=read_tolerations(template.tolerations or ()),
+        scheduler_name=template.scheduler_name or None,
         labels=read_labels(metadata.labels),
         conditions=conditions,
         created_at=metadata.created_at,

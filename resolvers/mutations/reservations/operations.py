@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from resolvers.core.duration import SECOND, format_duration
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
+from resolvers.kubernetes.spec_writing import present
 from resolvers.model.constraints import Constraints
 from resolvers.model.ids import make_id
 from resolvers.model.node import Node
@@ -16,7 +17,7 @@ from resolvers.model.selector import Selector
 from resolvers.mutations.kubernetes.objects import Objects
 from resolvers.mutations.kubernetes.stored import LONGEST_NAME, Json, Stored, is_object_name
 from resolvers.mutations.outcome import Code, Outcome, WriteRefused, within
-from resolvers.mutations.reservations import terms
+from resolvers.mutations.reservations import terms, warnings
 from resolvers.mutations.reservations.template import check_reservable, template_of, tolerations_of
 from resolvers.mutations.write import Write
 from resolvers.placement.request import Demand, Invalid, Requests, demand_of
@@ -50,30 +51,45 @@ async def create(write: Write, new: NewReservation) -> Outcome:
     objects, koordinator = Objects(write, RESERVATIONS), write.cluster.settings.koordinator
     with within("input"):
         check_name(new.name, "name")
-        template = template_of(_demand(new), _pinned_node(write, new), koordinator.scheduler_name)
+        demand, node = _demand(new), _pinned_node(write, new)
+        template = template_of(demand, node, koordinator.scheduler_name)
     with within("input", "terms"):
         spec, labels = terms.spec_of(new.terms), terms.labels_of(new.terms, koordinator.class_label)
+    found = list(warnings.of_input(new.requests, new.terms))
+    found += () if new.terms.pre_allocation else warnings.of_room(write, demand, node)
     made = await objects.create({"name": new.name, "labels": labels}, spec | {"template": template})
     if made is None:
         raise name_taken(write, new.name, "name")
-    return Outcome.of(make_id("reservation", write.scope, new.name))
+    return _warning(make_id("reservation", write.scope, new.name), found)
 
 
 async def update(write: Write, changes: Changes) -> Outcome:
     objects = Objects(write, RESERVATIONS)
     with within("changes"):
         _spec_changes(changes, datetime.now(UTC))
+    found: list[str] = []
 
     def spec_for(stored: Stored[Reservation]) -> Json:
         write.check_revision(_revision(stored))
         _check_not_ended(write, stored)
+        was_once = stored.record and stored.record.allocate_once
+        is_once = was_once if changes.allocate_once is None else changes.allocate_once
+        found[:] = warnings.of_lifetime(changes.ttl, changes.expires_at) if is_once else ()
         with within("changes"):
             created_at = datetime.fromisoformat(stored.body["metadata"]["creationTimestamp"])
             _check_time_is_left(changes.ttl, created_at)
             return _spec_changes(changes, created_at)
 
     await objects.change(spec_for)
-    return Outcome.of(write.id)
+    return _warning(write.id, found)
+
+
+def _warning(reservation_id: str, found: list[str]) -> Outcome:
+    return Outcome((reservation_id,), details={"warnings": found} if found else None)
+
+
+def warnings_of(outcome: Outcome) -> list[str]:
+    return list((outcome.details or {}).get("warnings", ()))
 
 
 async def delete(write: Write) -> Outcome:
@@ -117,7 +133,7 @@ def _pinned_node(write: Write, new: NewReservation) -> Node | None:
 
 
 def _spec_changes(changes: Changes, created_at: datetime) -> Json:
-    spec = terms.lifetime_of(changes.ttl, changes.expires_at, created_at) | terms.present(
+    spec = terms.lifetime_of(changes.ttl, changes.expires_at, created_at) | present(
         owners=None if changes.owners is None else terms.owners_of(changes.owners),
         allocateOnce=changes.allocate_once,
         allocatePolicy=changes.allocate_policy and terms.policy_name(changes.allocate_policy),

@@ -12,6 +12,7 @@ from resolvers.model.reservation import Reservation
 from resolvers.model.source import SourceKind, SourceState
 from resolvers.mutations.kubernetes.objects import Objects
 from resolvers.mutations.outcome import Code, NothingWritten, Outcome, WriteRefused, within
+from resolvers.mutations.reservations import warnings
 from resolvers.mutations.reservations.all_or_none import create_all
 from resolvers.mutations.reservations.operations import check_name, name_taken
 from resolvers.mutations.reservations.pending import with_reservations
@@ -51,9 +52,13 @@ async def reserve(write: Write, order: ReserveRequest) -> Outcome:
         _check_names_are_free(write, names, existing)
         placement = _place(write, pods, existing, tests)
         details = summarise(placement)
-        if not placement.fits:
-            return replace(_no_room(placement).outcome, details=details)
+        # Each is pinned, so one placement that exists is enough, whatever a scheduler would pick.
         nodes = [node for node, replicas in placement.assignments for _ in range(replicas)]
+        if len(nodes) < pods.replicas:
+            return replace(_no_room(len(nodes), pods).outcome, details=details)
+        found = list(warnings.of_input(order.placement.requests, order.terms))
+        found += [f"Not checked: {each}." for each in placement.unchecked_rules]
+        details |= {"warnings": found}
         demand = placement.pods.demand
         templates = [
             template_of(demand.on(node), node, koordinator.scheduler_name) for node in nodes
@@ -125,9 +130,9 @@ def _place(
     return Placement(state_of(write.context, write.cluster), pods, passing(nodes, tests))
 
 
-def _no_room(placement: Placement) -> WriteRefused:
+def _no_room(count: int, pods: PodSet) -> WriteRefused:
     message = (
-        f"{placement.max_replicas} of {placement.pods.replicas} replicas fit, so nothing was"
+        f"{count} of {pods.replicas} replicas fit, so nothing was"
         " reserved; `placement` has the reasons"
     )
     return WriteRefused(Code.INSUFFICIENT_CAPACITY, message, "input", "placement")

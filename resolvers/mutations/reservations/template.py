@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 
 from resolvers.capacity.gpu.schemes import names_cards, scheme_of
-from resolvers.kubernetes.kinds.wire import TAINT_EFFECTS
+from resolvers.kubernetes.spec_writing import container_ports, present, scheduling_rules
 from resolvers.model.gpu import KOORDINATOR_CORE, KOORDINATOR_RATIO, NVIDIA_GPU
 from resolvers.model.metadata import Toleration
 from resolvers.model.node import Node
 from resolvers.model.quantity import format_amount
 from resolvers.model.resources import Amounts
-from resolvers.model.selector import Selector
 from resolvers.mutations.kubernetes.stored import Json
 from resolvers.mutations.outcome import Code, WriteRefused
-from resolvers.mutations.reservations.terms import check_label, present, split_selector
+from resolvers.mutations.reservations.terms import check_label
 from resolvers.placement.request import Demand, Invalid
 from resolvers.queries.placement import TolerationInput
-
-_EFFECT_NAMES = {effect: name for name, effect in TAINT_EFFECTS.items()}
 
 
 def check_reservable(demand: Demand, field: str) -> None:
     if demand.gpu.share:
         message = "Koordinator cannot hold HAMi's shares of a card; reserve whole cards with gpus"
+        raise WriteRefused(Code.NOT_SUPPORTED, message, field)
+    if demand.claims:
+        message = "Koordinator cannot hold the devices of a resource claim; give requests instead"
         raise WriteRefused(Code.NOT_SUPPORTED, message, field)
     if demand.gpu.parts:
         message = "Koordinator cannot hold KAI's fractions of a card; reserve whole cards with gpus"
@@ -48,14 +48,18 @@ def template_of(demand: Demand, node: Node | None, scheduler: str) -> Json:
     # As in a pod, what cannot be overcommitted has a limit equal to its request.
     limits = {name: n for name, n in requests.items() if "/" in name or "hugepages-" in name}
     resources = present(requests=requests, limits=limits or None)
+    ports = container_ports(constraints := demand.constraints)
     spec = present(
         schedulerName=scheduler,
         nodeName=node and node.name,
-        containers=[{"name": "reserved", "resources": resources}],
-        tolerations=list(map(_toleration, demand.tolerations)) or None,
-        **_node_rules(demand.constraints.node_selector),
+        containers=[present(name="reserved", resources=resources, ports=ports or None)],
+        **scheduling_rules(constraints),
     )
-    return {"spec": spec}
+    if not (constraints.pod_affinity or constraints.pod_anti_affinity or constraints.spread):
+        return {"spec": spec}
+    # These rules count the reservations as they would the pods.
+    metadata = present(namespace=demand.namespace, labels=dict(demand.labels or {}) or None)
+    return {"metadata": metadata, "spec": spec}
 
 
 def _check_cards_can_be_held(node: Node) -> None:
@@ -80,19 +84,3 @@ def _gpu_amounts(demand: Demand, node: Node | None) -> Amounts:
     # A card's compute without its memory would be half a card.
     has_pair = whole == KOORDINATOR_CORE and KOORDINATOR_RATIO in node.allocatable
     return {whole: amount} | ({KOORDINATOR_RATIO: amount} if has_pair else {})
-
-
-def _toleration(given: Toleration) -> Json:
-    return present(
-        key=given.key,
-        operator="Exists" if given.value is None else "Equal",
-        value=given.value,
-        effect=given.effect and _EFFECT_NAMES[given.effect],
-    )
-
-
-def _node_rules(selector: Selector) -> Json:
-    equal, expressions = split_selector(selector)
-    terms = {"nodeSelectorTerms": [{"matchExpressions": expressions}]}
-    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}
-    return {"nodeSelector": equal or None, "affinity": affinity if expressions else None}

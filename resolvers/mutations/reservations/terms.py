@@ -10,8 +10,9 @@ from datetime import UTC, datetime, timedelta
 from math import ceil
 
 from resolvers.core.duration import format_duration
+from resolvers.kubernetes.spec_writing import label_selector, present
 from resolvers.model.reservation import AllocatePolicy, ResourceClass
-from resolvers.model.selector import Requirement, Selector, is_label_key, is_label_value
+from resolvers.model.selector import Selector, is_label_key, is_label_value
 from resolvers.mutations.kubernetes.stored import Json, is_object_name
 from resolvers.placement.request import Invalid
 from resolvers.queries.placement import LabelPair
@@ -124,23 +125,7 @@ def _controller(given: Controller, *field: str) -> Json:
 def _label_selector(selector: Selector, *field: str) -> Json:
     if any(each.operator in ("Gt", "Lt") for each in selector.requirements):
         raise Invalid("pods cannot be selected with < or >; use =, !=, in or notin", *field)
-    equal, expressions = split_selector(selector)
-    return present(matchLabels=equal or None, matchExpressions=expressions or None)
-
-
-def split_selector(selector: Selector) -> tuple[dict[str, str], list[Json]]:
-    """Into plain equalities and the other requirements."""
-    equal: dict[str, str] = {}
-    others: list[Requirement] = []
-    for each in selector.requirements:
-        if each.operator == "In" and len(each.values) == 1 and each.key not in equal:
-            equal[each.key] = each.values[0]
-        else:
-            others.append(each)
-    return equal, [
-        present(key=each.key, operator=each.operator, values=list(each.values) or None)
-        for each in others
-    ]
+    return label_selector(selector)
 
 
 def labels_of(terms: Terms, class_label: str) -> dict[str, str]:
@@ -165,7 +150,3 @@ def check_label(key: str | None, value: str | None, *field: str) -> None:
     if value is not None and not is_label_value(value):
         rule = "up to 63 letters, digits, - _ and . that begin and end with a letter or digit"
         raise Invalid(f"{value[:80]!r} is not {rule}", *field, "value")
-
-
-def present(**parts: object) -> Json:
-    return {key: value for key, value in parts.items() if value is not None}

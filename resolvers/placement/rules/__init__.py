@@ -16,13 +16,16 @@ from resolvers.placement.rules.host_ports import HOST_PORTS
 from resolvers.placement.rules.node_name import NODE_NAME
 from resolvers.placement.rules.node_selector import NODE_SELECTOR
 from resolvers.placement.rules.nominated_pods import NOMINATED_PODS
+from resolvers.placement.rules.placeholder_pods import PLACEHOLDER_PODS
 from resolvers.placement.rules.pod_affinity import POD_AFFINITY
 from resolvers.placement.rules.pod_anti_affinity import POD_ANTI_AFFINITY
 from resolvers.placement.rules.preemption import PREEMPTION
+from resolvers.placement.rules.reservation_affinity import RESERVATION_AFFINITY
 from resolvers.placement.rules.resources import RESOURCES
 from resolvers.placement.rules.rule import Rule
 from resolvers.placement.rules.same_topology import SAME_TOPOLOGY
 from resolvers.placement.rules.scheduler_name import SCHEDULER_NAME
+from resolvers.placement.rules.shared_cards import SHARED_CARDS
 from resolvers.placement.rules.taints import TAINTS
 from resolvers.placement.rules.topology_spread import TOPOLOGY_SPREAD
 from resolvers.placement.rules.volumes import VOLUMES
@@ -41,6 +44,8 @@ RULES: list[Rule] = [
     SCHEDULER_NAME,
     NODE_NAME,
     NODE_SELECTOR,
+    RESERVATION_AFFINITY,
+    SHARED_CARDS,
     NOMINATED_PODS,
     RESOURCES,
     TAINTS,
@@ -52,5 +57,6 @@ RULES: list[Rule] = [
     DEVICE_CLAIMS,
     SAME_TOPOLOGY,
     ALLOCATE_POLICY,
+    PLACEHOLDER_PODS,
     PREEMPTION,
 ]

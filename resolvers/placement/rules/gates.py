@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from resolvers.placement.blocker import Blocker, BlockerKind
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import (
     Check,
     Rule,
@@ -24,7 +26,9 @@ class _Gates(Check):
         ]
 
 
-GATES = Rule(
-    lambda pods, _: _Gates(gates) if (gates := pods.demand.constraints.gates) else None,
-    ("schedulingGates",),
-)
+def _prepare(pods: PodSet, _: ClusterState) -> Check | None:
+    gates = pods.demand.constraints.gates
+    return _Gates(gates) if gates and not pods.are_reservations else None
+
+
+GATES = Rule(_prepare, ("schedulingGates",))

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from resolvers.capacity.accounting import compute_capacity
 from resolvers.capacity.gpu.scheme import ABSENT_CARDS, IDLE_CARDS, ONE_BY_CARD
 from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.gpu import NVIDIA_GPU, GpuLayout
 from resolvers.model.node import Node
+from resolvers.model.reservation import AFFINITY
 from resolvers.model.resources import Amounts
 from resolvers.placement import shortage
-from resolvers.placement.blocker import Blocker
+from resolvers.placement.blocker import Blocker, BlockerKind
 from resolvers.placement.cards import gpu_request, with_only
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.dra.extended import served_on, serving_classes
-from resolvers.placement.owned_reservations import replicas_with_reservations
+from resolvers.placement.owned_reservations import ignores_reservations, owned_on, replicas_in
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import (
     UNLIMITED,
@@ -53,6 +55,8 @@ class _Resources(Check):
         self._gpu, self._cards = gpu_request(pods.demand), pods.demand.cards
         # What a reservation holds is room for its pods, but never for another reservation.
         self._may_own = pods.demand.labels is not None and not pods.are_reservations
+        self._ignores = self._may_own and ignores_reservations(pods.demand)
+        self._must_own = self._may_own and not self._ignores and pods.demand.reservation_affinity
         self._needs: dict[tuple[str, str | None, tuple[str, ...]], _Need] = {}
 
     def room(self, node: Node) -> Room:
@@ -60,6 +64,8 @@ class _Resources(Check):
         claimed = served_on(node, self._claimable) if self._claimable else ()
         known = self._needs.get((layout.scheme, layout.whole_resource, claimed))
         need, tests = known or self._need(layout, claimed)
+        if self._ignores and node.held:
+            node = compute_capacity(node, node.pods, ())
         if layout.cards_differ and self._cards:
             node = with_only(self._cards, node)
         headroom, held = node.headroom or {}, node.held
@@ -89,14 +95,25 @@ class _Resources(Check):
                 short = [each for each in short if each[1] != subject]
                 short.append((_INSUFFICIENT, subject, missing))
             count = min(count, by_card)
-        if held and self._may_own:
+        if not held:
+            return count or short
+        owned = owned_on(node, self._demand) if self._may_own else ()
+        if owned:
             room = {**headroom, IDLE_CARDS: node.idle_cards, ONE_BY_CARD: by_card}
-            count = replicas_with_reservations(node, self._demand, self._gpu, need, room)
-        return count or short
+            drawn, beside = replicas_in(owned, node, self._gpu, need, room)
+            count = drawn if self._must_own else drawn + beside
+        # To all but its owners, a reservation is a pod that takes a slot.
+        slots = headroom.get("pods", 0) - len(held) + len(owned)
+        if count and slots < 1:
+            return [(_RESERVED, "pods", 1.0 - slots)]
+        return min(count, max(slots, 0)) or short or [(_RESERVED, AFFINITY, None)]
 
     def explain(
         self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
     ) -> Blocker:
+        if subject == AFFINITY:
+            message = "The reservations that it must run in have too little left. Reserve more."
+            return Blocker(BlockerKind.RESERVED, subject, message)
         return shortage.of_rejected(reason, subject or "", misses, self._need_on, self._replicas)
 
     def explain_full(self, nodes: Sequence[Node]) -> Blocker:

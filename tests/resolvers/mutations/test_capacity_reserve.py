@@ -103,7 +103,8 @@ async def test_room_is_freed_by_a_deletion_but_not_by_a_pod_that_is_yet_unseen(c
 
 async def test_reservations_beyond_the_first_page_count(tmp_path):
     others = [objects.reservation(f"r{n:03}", cpu=1, node="a", spec=ALIGNED) for n in range(210)]
-    async with fleet_of(tmp_path, objects.node("a", cpu=215), *others) as (_, gateway):
+    large = objects.node("a", cpu=215, resources={"pods": 250})
+    async with fleet_of(tmp_path, large, *others) as (_, gateway):
         payload = await succeed(gateway, reserve(1, requests={"cpu": 1}))
         assert payload["placement"]["maxReplicas"] == 5
 
