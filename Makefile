@@ -52,6 +52,7 @@ differential: $(DEVELOPMENT) ## Compare our executor with graphql-core's on 20,0
 
 judge: $(DEVELOPMENT) servers ## Compare placement and free DRA cards with the real kube-scheduler
 	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/placement/test_scheduler_as_judge.py
+	JUDGED_FLEETS=200 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/placement/test_rules_judged.py
 	JUDGED_FLEETS=60 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/placement/test_claims_judged.py
 	JUDGED_FLEETS=25 $(PYTHON) -m pytest --timeout 0 -s tests/resolvers/capacity/test_dra_scheduler_as_judge.py
 

@@ -13,6 +13,7 @@ from gateway.demo.scheduling import (
     volume,
     volume_claim,
 )
+from tests.support.random_devices import device_classes, random_claims, random_devices
 
 ZONE, HOST, RACK = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "example.com/rack"
 JOB = {"app": "job"}
@@ -193,6 +194,14 @@ def _nominated(job):
     job.objects.append(waiting)
 
 
+def _claims(job):
+    chance = job.chance
+    claims, job.spec["resourceClaims"] = random_claims(chance, job.name)
+    job.objects.extend([*device_classes(), *claims])
+    for each in job.nodes:
+        job.objects.extend(random_devices(chance, each["metadata"]["name"]))
+
+
 def _gate(job):
     job.spec["schedulingGates"] = [{"name": "example.com/wait"}]
 
@@ -210,7 +219,7 @@ EXACT_ALONE = {
     _nominated: 0.2,
     _gate: 0.02,
 }
-RULES = EXACT_ALONE | {_self_affinity: 0.12, _second_spread: 0.12}
+RULES = EXACT_ALONE | {_self_affinity: 0.12, _second_spread: 0.12, _claims: 0.2}
 
 
 def random_job(chance, name, nodes, rules):

@@ -8,8 +8,12 @@ from collections import Counter
 import pytest
 
 from gateway.demo.objects import pod
+from resolvers.kubernetes.kinds.device_class import DEVICE_CLASSES
 from resolvers.kubernetes.kinds.node import NODES
 from resolvers.kubernetes.kinds.pod import PODS
+from resolvers.kubernetes.kinds.resource_claim import RESOURCE_CLAIMS
+from resolvers.kubernetes.kinds.resource_claim_template import CLAIM_TEMPLATES
+from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
 from resolvers.kubernetes.kinds.volume import VOLUMES
 from resolvers.kubernetes.kinds.volume_claim import VOLUME_CLAIMS
 from tests.support.gateway import eventually
@@ -28,6 +32,16 @@ FLEETS = int(os.environ.get("JUDGED_FLEETS", "10"))
 FIRST_SEED = int(os.environ.get("JUDGED_SEED", "0"))
 # Offered beyond our count, so that a count that is too low shows too.
 SPARE_PODS = 2
+_GENERATED = (
+    NODES,
+    PODS,
+    VOLUMES,
+    VOLUME_CLAIMS,
+    RESOURCE_SLICES,
+    RESOURCE_CLAIMS,
+    DEVICE_CLASSES,
+    CLAIM_TEMPLATES,
+)
 PLACE = """query($id: ID!) { placement(input: {likePod: $id}) {
   options { certainty minReplicas maxReplicas } } }"""
 DIAGNOSE = """query($labels: LabelSelector) { pods(filter: {labels: $labels, bound: false}) {
@@ -49,7 +63,7 @@ WORDS = {
 
 
 @pytest.fixture
-async def gateway(api_server, scheduler):
+async def gateway(api_server, scheduler, claim_controller):
     for each in NAMESPACES:
         api_server.http.post("/api/v1/namespaces", json=each)
     async with gateway_over(api_server.settings) as running:
@@ -77,10 +91,12 @@ async def our_answer(gateway, api_server, job, existing):
 
 def has_caught_up(gateway, api_server):
     snapshot = gateway.fleet.clusters["test"].mirror.snapshot
-    for kind in (NODES, PODS, VOLUMES, VOLUME_CLAIMS):
+    for kind in _GENERATED:
         listed = api_server.http.get(kind.path(kind.preferred_version), params=dict(kind.params))
         names = {each["metadata"]["name"] for each in listed.json()["items"]}
         assert {each.name for each in snapshot[kind].values()} == names
+    claims = snapshot[RESOURCE_CLAIMS].values()
+    assert all(each.devices for each in claims if each.name.endswith("-taken"))
     return True
 
 
