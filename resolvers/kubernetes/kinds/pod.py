@@ -111,6 +111,8 @@ def read_pod(cluster_id: str, pod_id: str, wire: WirePod) -> Pod | None:
     )
     if not shares and amounts.get(NVIDIA_GPU) == 1 and kai.is_holder(namespace, labels):
         shares = kai.holder_shares(labels)
+    elif not (shares or names_gpu or unreadable) and kai.GROUP_LABEL in labels:
+        unreadable = kai.FRACTION  # It is on a shared card, and asks in a way that we do not know.
     owner = next((each for each in metadata.owner_references or () if each.controller), None)
     volumes, sources = read_volumes(metadata.name, spec.volumes) if spec.volumes else ((), ())
     sources += ("resourceClaims",) if spec.resource_claims else ()

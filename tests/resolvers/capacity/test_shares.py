@@ -128,7 +128,7 @@ async def test_a_fraction_by_memory_or_on_several_cards():
     assert await most([*objects, node("cpu")], likePod="pod:c/team/half") == 4
 
 
-@pytest.mark.parametrize("text", ["half", "1.5", "nan", "-1"])
+@pytest.mark.parametrize("text", ["half", "1.5", "nan", "-1", ""])
 async def test_a_malformed_fraction_is_named(text):
     found = await counted(node("n", gpus=1), kai_pod("p", "a", {"gpu-fraction": text}))
     assert found.is_flagged("gpu-fraction annotation of the pod team/p")
