@@ -54,7 +54,14 @@ async def run(options: Options) -> None:
     )
     print_table(
         f"Beside {_HEAVY_QUERIES} heavy queries from one caller, ms",
-        ["Query", "Another's pool write, median", "Slowest", "Slowest `/healthz`", "Peak MB"],
+        [
+            "Query",
+            "Its MB",
+            "Another's pool write, median",
+            "Slowest",
+            "Slowest `/healthz`",
+            "Peak MB",
+        ],
         waits,
     )
 
@@ -151,6 +158,7 @@ def _table() -> str:
 async def _beside(ours: Server, query: str, target: Json, options: Options) -> list[object]:
     progress(f"beside {' '.join(query.split())[:60]}")
     await ours.warm_up({"query": query})
+    length = len((await ours.post({"query": query})).content)
     greedy = GreedyCaller(lambda: [ours.url], clients=_HEAVY_QUERIES, query=query, token=_HOSTILE)
 
     async def write_meanwhile() -> list[float]:
@@ -164,7 +172,13 @@ async def _beside(ours: Server, query: str, target: Json, options: Options) -> l
     probe, times = await wrk.longest_wait(ours, write_meanwhile)
     await until(ours.is_idle)
     slowest = at_most(max(times), _WRITE_MS)
-    return [median(times), slowest, at_most(probe, _PROBE_MS), ours.megabytes("VmHWM")]
+    return [
+        length / 1e6,
+        median(times),
+        slowest,
+        at_most(probe, _PROBE_MS),
+        ours.megabytes("VmHWM"),
+    ]
 
 
 async def _write(ours: Server, mutation: str, target: Json) -> float:

@@ -47,17 +47,15 @@ class Engine:
 
     def encode(self, operation: Operation, result: ExecutionResult, context: Context) -> bytes:
         """If the response is too long, an error takes its place, in `result` too."""
-        response = _encode(operation, result, context)
+        if operation.kind == "mutation":
+            _say_that_it_ran(result)
+        response = encode_result(result, context)
         if len(response) > (most := self.limits.answer_bytes):
             result.data, result.errors = None, [located_error(TooManyBytes(most))]
-            return _encode(operation, result, context)
+            if operation.kind == "mutation":
+                _say_that_it_ran(result)
+            return encode_result(result, context)
         return response
-
-
-def _encode(operation: Operation, result: ExecutionResult, context: Context) -> bytes:
-    if operation.kind == "mutation":
-        _say_that_it_ran(result)
-    return encode_result(result, context)
 
 
 def _say_that_it_ran(result: ExecutionResult) -> None:

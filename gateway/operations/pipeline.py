@@ -22,7 +22,6 @@ from gateway.operations.subscriptions import Subscriptions
 from gateway.settings import Settings
 from gateway.telemetry import metrics
 from gateway.telemetry.logs import access_log
-from resolvers.core.caller import Caller
 from resolvers.core.errors import BadUserInput, Unauthenticated
 from resolvers.core.tasks import Tasks
 
@@ -69,7 +68,8 @@ class Pipeline:
     async def prepare(self, request: GraphQLRequest, requester: Requester) -> Operation:
         """Admits the request, and finds its validated operation."""
         # The token was checked with the headers, and the body may have come much later.
-        _refuse_expired(requester.caller)
+        if expires_at := requester.caller.expires_at:
+            _refuse_expired(expires_at)
         if self._rate:
             self._rate.admit(requester.caller.name, requester.address)
         text = request.query
@@ -82,14 +82,15 @@ class Pipeline:
         operation.cost.check(request.variables or {})
         if persisted is not None and request.query and not operation.is_private:
             await self._persisted.remember(text)
-        _refuse_expired(requester.caller)
+        if expires_at:
+            _refuse_expired(expires_at)
         return operation
 
     async def execute(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
         """Runs a query or a mutation."""
-        if not self._in_flight.allows(by.account_for(operation.kind)):
-            running = self._in_flight.total
-            busy = over_limit("{} operations are already running", running, "in_flight")
+        quota = self._in_flight
+        if quota.total >= quota.limit and not quota.allows(by.account_for(operation.kind)):
+            busy = over_limit("{} operations are already running", quota.total, "in_flight")
             raise RequestError.of(busy, 503, retry_after=1)
         run = self._traced if self._tracing else self._run
         if operation.kind == "query":
@@ -159,8 +160,8 @@ class Pipeline:
             self._in_flight.remove(account)
 
 
-def _refuse_expired(caller: Caller) -> None:
-    if caller.expires_at is not None and caller.expires_at <= time():
+def _refuse_expired(expires_at: float) -> None:
+    if expires_at <= time():
         raise Unauthenticated(EXPIRED)
 
 

@@ -23,11 +23,11 @@ class Requester(msgspec.Struct):
     address: str
     # For the trace context.
     headers: Mapping[str, str]
+    # Whose share of the gateway it uses. It follows from the caller and the address.
+    account: str = ""
 
-    @property
-    def account(self) -> str:
-        """Whose share of the gateway it uses."""
-        return account_of(self.caller.name, self.address)
+    def __post_init__(self) -> None:
+        self.account = account_of(self.caller.name, self.address)
 
     def account_for(self, kind: str) -> str:
         """Writes have their own, so that they do not wait behind their caller's reads."""

@@ -20,7 +20,7 @@ class Limits(UpstreamLimits):
     idle_time: Seconds = Field(75.0, gt=0)
     idle_connections: PositiveInt = 10_000
     # Every one of 5,000 nodes with its pods takes 25 MB.
-    answer_bytes: PositiveInt = 64 * _MIB
+    answer_bytes: PositiveInt = 48 * _MIB
     unsent_bytes: PositiveInt = 192 * _MIB
     send_time: Seconds = Field(60.0, gt=0)
     document_length: PositiveInt = 100_000

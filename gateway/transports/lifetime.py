@@ -51,8 +51,9 @@ async def while_connected(running: Awaitable[T], receive: Receive) -> T:
 
 
 async def disconnection(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
+    while (await receive())["type"] != "http.disconnect":  # noqa: ASYNC110  it does not poll
+        # A `receive` that always has a message would otherwise hold the loop.
+        await asyncio.sleep(0)
 
 
 async def expiry_of(caller: Caller) -> None:

@@ -25,41 +25,31 @@ class TimeSlice:
     Hot loops test `perf_counter() > pause_at` themselves, which saves making a coroutine.
     """
 
-    __slots__ = (
-        "_is_first",
-        "_turn",
-        "began_at",
-        "caller",
-        "is_admitted",
-        "is_large",
-        "is_queued",
-        "pause_at",
-        "used",
-        "waiters",
-    )
+    # Set on the class, since most operations never change them.
+    is_queued = is_large = is_admitted = False
+    waiters = 0
+    # Seconds, in the slices that it waited for.
+    used = 0.0
+    _is_first = True
+    _turn: asyncio.Event | None = None
 
     def __init__(self, caller: str = "", *, may_pause: bool = True) -> None:
         self.caller = caller
-        self.pause_at = -inf if may_pause else inf
-        # Of the current slice. None until the work takes it up.
-        self.began_at: float | None = None
-        # Seconds, in the slices that it waited for.
-        self.used = 0.0
-        self.waiters = 0
-        self.is_queued = self.is_large = self.is_admitted = False
-        self._is_first = True
-        self._turn: asyncio.Event | None = None
+        now = perf_counter()
+        # Of the current slice. None from when it is granted until the work takes it up.
+        self.began_at: float | None = now
+        self.pause_at = now + SLICE_SECONDS if may_pause else inf
+        if _schedulers and (scheduler := _active_scheduler()):
+            self.pause_at -= scheduler.first_slices
 
     async def pause(self) -> None:
         """Waits for the next slice if this one is used up. Call it before each stretch of work."""
-        if self._is_first and self.began_at is None and self.pause_at != inf:
-            scheduler = _active_scheduler()
-            self._begin(SLICE_SECONDS - scheduler.first_slices if scheduler else SLICE_SECONDS)
         while perf_counter() > self.pause_at:
             await self._wait()
             if self.began_at is None:
-                return self._begin(SLICE_SECONDS)
-        return None
+                self.began_at = perf_counter()
+                self.pause_at = self.began_at + SLICE_SECONDS
+                return
 
     def finish(self) -> None:
         """Counts work that never paused, or a hundred such operations could run in a row."""
@@ -79,10 +69,6 @@ class TimeSlice:
         self.is_queued, self.began_at = False, None
         self._turn.set()
         self._turn.clear()
-
-    def _begin(self, seconds: float) -> None:
-        self.began_at = perf_counter()
-        self.pause_at = self.began_at + seconds if seconds > 0 else -inf
 
     async def _wait(self) -> None:
         self.finish()
@@ -211,7 +197,7 @@ _schedulers: dict[asyncio.AbstractEventLoop | None, _Scheduler] = {}
 
 def _active_scheduler() -> _Scheduler | None:
     # An operation that never suspends needs no running loop.
-    return _schedulers.get(asyncio._get_running_loop()) if _schedulers else None
+    return _schedulers.get(asyncio._get_running_loop())
 
 
 def _scheduler() -> _Scheduler:
