@@ -83,6 +83,8 @@ class _Connection:
             await first_of(listening=self._listen(requester), expired=expiry_of(requester.caller))
         finally:
             await self._tasks.close()
+            # A cancelled task's traceback leads back here, and that cycle would keep its answer.
+            self._operations.clear()
         # On this code the graphql-ws client connects again, asking its owner for a new token.
         raise _Close(4403, EXPIRED)
 

@@ -1,8 +1,10 @@
 """Clients that send too much or too slowly, or do not read."""
 
 import asyncio
+import gc
 import json
 import time
+import tracemalloc
 from contextlib import AsyncExitStack, ExitStack, suppress
 
 import pytest
@@ -30,7 +32,8 @@ ONE, OTHER = "the-token-of-one-caller", "the-token-of-another"
 AUTH = {"tokens": [{"name": each[-5:], "token": each, "role": "viewer"} for each in (ONE, OTHER)]}
 # More than the kernel's buffers take.
 LONG = f'{{ echo(text: "x", times: {8 * MB}) }}'
-LONG_EVENTS = f'subscription {{ events(count: 3, padding: {8 * MB}, then: "wait") {{ padding }} }}'
+PADDINGS = long_aliases("padding", 160, length=0)
+LONG_EVENTS = f'subscription {{ events(count: 3, padding: 50000, then: "wait") {{ {PADDINGS} }} }}'
 ROOM_FOR_THREE = {"answer_bytes": 9 * MB, "unsent_bytes": 30 * MB}
 OPEN_ENDED = 'subscription { events(count: 1, then: "wait") { number } }'
 
@@ -284,6 +287,36 @@ async def test_a_client_that_stops_reading_is_closed_at_the_deadline(transport):
             stack.enter_context(await connected(gateway.url, request))
         await eventually(lambda: closed_for("send_time") == before + 1)
         await eventually(lambda: (gateway.strings.open_streams, unsent_bytes()) == (0, 0))
+
+
+@pytest.fixture
+def traced_bytes():
+    """Large answers are few objects, so the garbage collector may not run for gigabytes."""
+    gc.disable()
+    yield lambda: tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    gc.enable()
+
+
+@pytest.mark.parametrize("query", [LONG, LONG_EVENTS], ids=["query", "subscription"])
+@pytest.mark.parametrize("transport", ["sse", "websocket"])
+async def test_a_closed_stream_frees_its_answers_without_the_garbage_collector(
+    traced_bytes, transport, query
+):
+    before = closed_for("unsent_bytes")
+    async with puppet_gateway(limits=ROOM_FOR_THREE) as gateway:
+        tracemalloc.start()
+        async with AsyncExitStack() as stack:
+            for _ in range(8):
+                if transport == "websocket":
+                    socket = await stack.enter_async_context(open_socket(gateway))
+                    socket.connection.transport.pause_reading()
+                    await socket.subscribe(query)
+                else:
+                    request = post(query, accept="text/event-stream")
+                    stack.enter_context(await connected(gateway.url, request))
+            await eventually(lambda: closed_for("unsent_bytes") >= before + 5)
+        await eventually(lambda: traced_bytes() < 8 * MB, timeout=10)
 
 
 async def test_a_client_that_reads_slowly_may_take_longer_than_the_deadline():
