@@ -29,6 +29,7 @@ _TYPE_OF_ID = {
     "cluster": "Cluster",
     "clusters": "Cluster",
     "clusterNode": "ClusterNode",
+    "clusterPod": "ClusterPod",
     "node": "ClusterNode",
     "nodes": "ClusterNode",
     "ids": "ClusterNode",

@@ -1,10 +1,10 @@
 """Koordinator's annotations on a pod: the reservations that it may use, and the one that it got."""
 
 import contextlib
-from functools import lru_cache
 
 import msgspec
 
+from resolvers.core.sharing import shared_cache
 from resolvers.kubernetes.kinds.selectors import WireNodeSelector, WireNodeTerm, read_node_affinity
 from resolvers.kubernetes.kinds.wire import Wire, WireToleration, read_tolerations
 from resolvers.model.reservation import ReservationAffinity
@@ -36,7 +36,7 @@ def reservation_uid(annotation: str | None) -> str | None:
     return None
 
 
-@lru_cache(maxsize=256)
+@shared_cache(256)
 def read_affinity(annotation: str) -> ReservationAffinity:
     try:
         wire = msgspec.json.decode(annotation, type=_Affinity)
