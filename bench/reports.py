@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from bench import wrk
 from bench.options import MOST_GROWTH, Options, describe
-from bench.processes import Failure, Json, gateway, simulator
+from bench.processes import Failure, Json, Server, gateway, simulator
 from bench.tables import at_most, print_table, progress
 from bench.workloads import page
 from gateway.demo import FleetSize
 
-_POD_EVENTS = 50
+POD_EVENTS = 50
 # Longer than the time between snapshots, so that no request finds another's work done.
 _PAUSE_MS = 110
 _FEWER_PODS = 5
@@ -43,7 +43,7 @@ async def run(options: Options) -> None:
     sizes = (options.full, fewer_pods, options.tenth)
     full, fewer, tenth = [await _measure(size, options) for size in sizes]
     print_table(
-        f"One client, under {_POD_EVENTS} pod events a second",
+        f"One client, under {POD_EVENTS} pod events a second",
         ["Query", "Fleet", "p50 ms", "p99 ms"],
         (
             [name, describe(size), _p50(loads[name], loads is full and target), loads[name].p99]
@@ -71,16 +71,19 @@ def _p50(load: wrk.Load, target: int | None) -> object:
 
 async def _measure(size: FleetSize, options: Options) -> dict[str, wrk.Load]:
     progress(f"reports on {describe(size)}")
-    loads = {}
-    moving = replace(size, pod_events=_POD_EVENTS)
+    moving = replace(size, pod_events=POD_EVENTS)
     async with simulator(moving) as settings, gateway(settings) as ours:
-        for name, (body, _) in QUERIES.items():
-            await ours.warm_up(body)
-            errors = await ours.errors_sent()
-            loads[name] = await wrk.load(
-                ours, [body], seconds=options.seconds + 1, connections=1, pause_ms=_PAUSE_MS
-            )
-            # These answers change, so their length cannot tell whether they were right.
-            if await ours.errors_sent() != errors:
-                raise Failure(f"{name} was answered with errors")
-    return loads
+        return {name: await one_client(ours, name, options) for name in QUERIES}
+
+
+async def one_client(ours: Server, name: str, options: Options) -> wrk.Load:
+    body, _ = QUERIES[name]
+    await ours.warm_up(body)
+    errors = await ours.errors_sent()
+    load = await wrk.load(
+        ours, [body], seconds=options.seconds + 1, connections=1, pause_ms=_PAUSE_MS
+    )
+    # These answers change, so their length cannot tell whether they were right.
+    if await ours.errors_sent() != errors:
+        raise Failure(f"{name} was answered with errors")
+    return load

@@ -12,8 +12,8 @@ _MOST_PODS_PER_NODE = 80
 class FleetSize:
     """Exact totals over all clusters, Clusternet children included."""
 
-    nodes: int = 60
-    pods: int = 720
+    nodes: int = 64
+    pods: int = 768
     pools: int = 6
     groups: int = 14
     reservations: int = 12

@@ -11,11 +11,12 @@ from pathlib import Path
 from gateway.demo.autoscaler.simulator import AutoscalerSimulator
 from gateway.demo.bacalhau.simulator import AgentSimulator, BacalhauSimulator
 from gateway.demo.fleet import sample_records
+from gateway.demo.fleet.claims import DRA_PLURALS
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.groups import add_groups
 from gateway.demo.fleet.heartbeats import HEARTBEAT_SECONDS, cluster_id, report
 from gateway.demo.fleet.loops import move_pods, send_heartbeats
-from gateway.demo.fleet.plan import CHILDREN, CONFIGURED, PROD, RESEARCH, ClusterPlan, Quotas
+from gateway.demo.fleet.plan import CHILDREN, PROD, RESEARCH, TRAINING, ClusterPlan, Quotas
 from gateway.demo.fleet.pools import add_pools
 from gateway.demo.fleet.population import populate
 from gateway.demo.kubeblocks.simulator import KubeBlocksSimulator
@@ -53,7 +54,7 @@ class Upstreams:
         self._seed, self._quotas = seed, Quotas(size)
         self._clusters: dict[ClusterPlan, Cluster] = {}
         self._prices: dict[str, dict[str, float]] = {}
-        for plan in CONFIGURED:
+        for plan in self._quotas.configured:
             self._add_cluster(plan)
         self.hub = self.kubernetes[PROD.name]
         self._add_children()
@@ -103,7 +104,7 @@ class Upstreams:
             yield
 
     async def _run_loops(self) -> None:
-        read = CONFIGURED + CHILDREN if self._quotas.reads_children else CONFIGURED
+        read = (*self._quotas.configured, *(CHILDREN if self._quotas.reads_children else ()))
         clusters = [self._clusters[plan] for plan in read]
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(move_pods(clusters, self.size.pod_events, self._seed))
@@ -118,10 +119,13 @@ class Upstreams:
 
     def _add_cluster(self, plan: ClusterPlan) -> None:
         crds = ["reservations"] * plan.koordinator + ["managedclusters"] * (plan is PROD)
+        crds += DRA_PLURALS * (plan is TRAINING)
         kubernetes = self.kubernetes[plan.name] = KubernetesSimulator(
             crds=crds, token=f"simulated-{plan.name}-token", koordinator=plan.koordinator
         )
         cluster = self._generate(plan, kubernetes)
+        if plan is TRAINING:  # It has no other upstream.
+            return
         provider = AutoscalerSimulator(kubernetes, generation=plan.provider)
         provider.cloud.boot_seconds = _BOOT_SECONDS if self.size.pod_events else 0
         self._prices[plan.name] = add_groups(provider.cloud, cluster, self._quotas)
@@ -156,12 +160,11 @@ class Upstreams:
         return {"writes": True, "clusters": list(clusters.values()), "bacalhau": [orchestrator]}
 
     def _cluster_block(self, name: str, kubeconfig: Path, host: str) -> Json:
-        address = authority(host, self.autoscalers[name].port)
-        block: Json = {
-            "name": name,
-            "kubernetes": {"kubeconfig": str(kubeconfig), "context": name},
-            "autoscaler": {"address": address, "currency": "USD", "prices": self._prices[name]},
-        }
+        kubernetes = {"kubeconfig": str(kubeconfig), "context": name}
+        block: Json = {"name": name, "kubernetes": kubernetes}
+        if provider := self.autoscalers.get(name):
+            prices = {"currency": "USD", "prices": self._prices[name]}
+            block["autoscaler"] = {"address": authority(host, provider.port), **prices}
         if name in self.pools:
             protected = ["1"] if name == PROD.name else []
             block["pools"] = {"url": self.pools[name].url_at(host), "protected": protected}

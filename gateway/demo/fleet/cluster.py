@@ -9,7 +9,15 @@ import msgspec
 
 from gateway.demo import objects
 from gateway.demo.fleet.node_state import NodeState
-from gateway.demo.fleet.plan import CHILDREN, CONFIGURED, ClusterPlan, Quotas, Role, Series
+from gateway.demo.fleet.plan import (
+    CHILDREN,
+    CONFIGURED,
+    TRAINING,
+    ClusterPlan,
+    Quotas,
+    Role,
+    Series,
+)
 from gateway.demo.fleet.workloads import Workload
 from gateway.demo.kubernetes import ObjectStore
 from gateway.demo.kubernetes.entries import Replica
@@ -87,7 +95,7 @@ class Cluster:
 
     def _add_node(self, series: Series, index: int) -> NodeState:
         machine, role, zones = series.machine, series.role(index), self.plan.zones
-        network = (*CONFIGURED, *CHILDREN).index(self.plan) + 1
+        network = (*CONFIGURED, *CHILDREN, TRAINING).index(self.plan) + 1
         subnet, host = divmod(len(self.nodes), 240)
         manifest = machine.node(
             f"{machine.name}-{index + 1:03}",

@@ -1,7 +1,7 @@
 """The kinds of machine in the fleet, each advertising its GPUs in its own way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import msgspec
@@ -27,6 +27,8 @@ class Machine:
     taint: str | None = None
     # The form of its HAMi registration.
     hami: Literal["csv", "json"] | None = None
+    # The cards that NVIDIA's DRA driver publishes.
+    dra_cards: int = 0
 
     @property
     def has_gpus(self) -> bool:
@@ -149,10 +151,16 @@ MI300X = Machine(
     devices={AMD_GPU: 8},
     taint=AMD_GPU,
 )
-# Its card is handed out by dynamic resource allocation, so it advertises no resource.
+# Neither a device plugin nor a DRA driver offers its card.
 GH200 = Machine(
     "gh200", "gpu-1x-gh200", 72, 480, 6.5, (), _discovered("NVIDIA-GH200-480GB", 1, 97871)
 )
+B300 = Machine(
+    *("b300", "gpu-8x-b300", 128, 2048, 120.0),
+    labels=_discovered("NVIDIA-B300-SXM6-AC", 8, 275040),
+    dra_cards=8,
+)
+B300_WITH_PLUGIN = replace(B300, name="b300-plugin", devices={GPU: 8})
 L4 = Machine(
     *("l4", "g2-standard-48", 48, 192, 4.0, workloads.INFERENCE),
     labels={f"{_GKE}accelerator": "nvidia-l4", f"{_GKE}accelerator-count": "4"},

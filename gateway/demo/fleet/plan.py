@@ -83,7 +83,13 @@ INFERENCE = ClusterPlan(
     (Series(machines.L4, 5), Series(machines.T4_SHARED, 4), Series(machines.CPU, 3)),
     provider=Generation.OLD,
 )
+# Those that every fleet has.
 CONFIGURED = (PROD, RESEARCH, INFERENCE)
+TRAINING = ClusterPlan(
+    "training",
+    ("us-west-2a",),
+    (Series(machines.B300, 3), Series(machines.B300_WITH_PLUGIN, 1, {0: Role.IDLE})),
+)
 
 SILENT_CHILD = ClusterPlan("edge-lima", ("lima",), (Series(machines.A10G, 2, {0: Role.IDLE}),))
 CHILDREN = (
@@ -98,7 +104,9 @@ class Quotas:
 
     def __init__(self, size: FleetSize) -> None:
         self.reads_children = size.nodes in _SIZES_WITH_CHILDREN
-        plans = (*CONFIGURED, *CHILDREN) if self.reads_children else CONFIGURED
+        # The DRA cluster comes with the children.
+        self.configured = (*CONFIGURED, TRAINING) if self.reads_children else CONFIGURED
+        plans = (*self.configured, *CHILDREN) if self.reads_children else CONFIGURED
         series = [each for plan in plans for each in plan.series]
         # Children that are not read are in no total. They still have something to report.
         self.nodes = {each: each.weight for plan in CHILDREN for each in plan.series}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from gateway.demo.fleet import machines, workloads
+from gateway.demo.fleet.claims import add_devices
 from gateway.demo.fleet.cluster import Cluster, RunningPod, ago
 from gateway.demo.fleet.node_state import NodeState
 from gateway.demo.fleet.plan import PROD, Role
@@ -25,6 +26,7 @@ def populate(cluster: Cluster, reservations: int) -> None:
     population = _Population(cluster)
     population.add_daemons()
     add_reservations(cluster, reservations)
+    add_devices(cluster)
     if cluster.plan is PROD:
         population.add_pending()
     population.add_jobs()

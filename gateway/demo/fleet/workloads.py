@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from gateway.demo import objects
+from gateway.demo.devices import from_template, using
 from gateway.demo.fleet.pod_json import as_running
 from gateway.demo.kubernetes.entries import PodForm
 from gateway.demo.kubernetes.fitting import amounts
@@ -32,6 +33,9 @@ class Workload:
     # Under HAMi: the percentages that it takes of each of its cards.
     card_memory: int = 0
     card_cores: int = 0
+    # Under DRA: the cards of its claim, and whether its pods on one node share that claim.
+    claimed_cards: int = 0
+    shares_claim: bool = False
 
     @cached_property
     def requests(self) -> Amounts:
@@ -51,7 +55,18 @@ class Workload:
 
     @cached_property
     def form(self) -> PodForm:
-        return PodForm(as_running(self.pod(self.name)))
+        pod = self.pod(self.name)
+        # The form fills these gaps as it does the pod's own name and node.
+        claim = self.claim_name("<name>", "<nodeName>")
+        if self.shares_claim:
+            pod["spec"] |= using(claim)
+        elif self.claimed_cards:
+            pod["spec"] |= from_template(self.name)
+            pod["status"]["resourceClaimStatuses"] = [{"name": "gpus", "resourceClaimName": claim}]
+        return PodForm(as_running(pod))
+
+    def claim_name(self, pod_name: str, node_name: str) -> str:
+        return f"{self.name}-{node_name}" if self.shares_claim else f"{pod_name}-gpus"
 
     def pod(self, name: str, unschedulable: str | None = None, **spec: object) -> Json:
         return objects.pod(
@@ -113,6 +128,12 @@ HAMI_SHARED = (
     Workload("serving", "reranker", "ReplicaSet", 2, "12Gi", {GPU: 1}, 25, 40),
     Workload("speech", "tts-finetune", "Job", 4, "24Gi", {GPU: 1}, 50, 50),
     Workload("llm", "lora-sweep", "Job", 12, "64Gi", {GPU: 2}, 100, 100),
+)
+# With how many pods of each a DRA node runs.
+CLAIMING = (
+    (Workload("llm", "distill-32b", "Job", 24, "256Gi", claimed_cards=2), 1),
+    (Workload("llm", "rollout-worker", "Job", 12, "128Gi", claimed_cards=1), 4),
+    (Workload("serving", "judge", "ReplicaSet", 4, "32Gi", claimed_cards=1, shares_claim=True), 2),
 )
 BATCH = (
     Workload("data", "etl", "Job", 4, "16Gi"),

@@ -49,7 +49,7 @@ async def after_changes(store, count):
 @pytest.mark.parametrize(
     "wanted",
     [
-        (60, 720, 6, 14, 12),
+        (64, 768, 6, 14, 12),
         (1, 0, 0, 0, 0),
         (1, 80, 3, 20, 100),
         (7, 5, 1, 1, 1),
@@ -135,7 +135,7 @@ async def test_the_demo_has_something_for_every_finding_about_a_fleet(upstreams)
     assert kinds - {each["kind"] for each in data["findings"]["items"]} == {"MALFORMED_RECORD"}
 
 
-@pytest.mark.parametrize("wanted", [(60, 720, 6, 14, 12), (500, 1000, 20, 50, 250)])
+@pytest.mark.parametrize("wanted", [(64, 768, 6, 14, 12), (500, 1000, 20, 50, 250)])
 async def test_a_gateway_counts_the_same_totals_with_children_or_without(wanted):
     lists = ("clusterNodes", "pods", "pools", "nodeGroups", "reservations")
     query = " ".join(f"{name} {{ totalCount }}" for name in lists)
@@ -149,3 +149,22 @@ async def test_a_gateway_counts_the_same_totals_with_children_or_without(wanted)
         running_gateway(upstreams.settings) as gateway,
     ):
         await eventually(counted, interval=0.1)
+
+
+async def test_the_dra_cluster_has_claims_of_single_pods_and_shared_ones(upstreams):
+    query = """{
+      cluster(id: "training") { capacity { total { gpu } free { gpu } uncountedGpuNodes } }
+      usage(filter: {clusters: ["training"], requestsGpu: true}, groupBy: [OWNER]) {
+        groups { owner podCount requested { gpu } } }
+    }"""
+    async with running_gateway(upstreams.settings) as gateway:
+        data = await gateway.data(query)
+    capacity = {"total": {"gpu": 32}, "free": {"gpu": 11}, "uncountedGpuNodes": 0}
+    assert data["cluster"]["capacity"] == capacity
+    assert {
+        g["owner"]: (g["podCount"], g["requested"]["gpu"]) for g in data["usage"]["groups"]
+    } == {
+        "Job/distill-32b": (3, 6),
+        "Job/rollout-worker": (12, 12),
+        "ReplicaSet/judge": (6, 3),
+    }

@@ -52,6 +52,16 @@ async def test_the_answer_is_what_the_objects_add_up_to(seed):
     assert states.keys() >= {name for name in upstreams.simulators if "/agent/" not in name}
 
 
+def unclaimed_cards(server):
+    """By DRA node."""
+    slices = (each["spec"] for each in server.objects("resourceslices"))
+    cards = {s["nodeName"]: len(s["devices"]) for s in slices if s["driver"] == "gpu.nvidia.com"}
+    for claim in server.objects("resourceclaims"):
+        for result in claim["status"]["allocation"]["devices"]["results"]:
+            cards[result["pool"]] -= 1
+    return {name: {"gpu": count} for name, count in cards.items()}
+
+
 async def test_free_capacity_is_right_under_every_way_of_sharing_a_gpu(upstreams):
     query = """query($id: ID!) { cluster(id: $id) {
       nodes { items { name capacity { free { cpu memory gpu } } } } } }"""
@@ -59,14 +69,14 @@ async def test_free_capacity_is_right_under_every_way_of_sharing_a_gpu(upstreams
         for cluster, server in upstreams.kubernetes.items():
             nodes = (await gateway.data(query, {"id": cluster}))["cluster"]["nodes"]["items"]
             worked_out = WorkedOut(server.objects)
-            uncounted = {"gh200-001": {"gpu": None}}
+            own = {"gh200-001": {"gpu": None}} | unclaimed_cards(server)
             assert {node["name"]: node["capacity"]["free"] for node in nodes} == {
-                name: pytest.approx(worked_out.free(name) | uncounted.get(name, {}), abs=1e-3)
+                name: pytest.approx(worked_out.free(name) | own.get(name, {}), abs=1e-3)
                 for name in worked_out.nodes
             }
 
 
-@pytest.mark.parametrize("nodes", [60, 240])
+@pytest.mark.parametrize("nodes", [64, 240])
 async def test_calls_do_not_grow_with_the_nodes_and_a_repeat_makes_none(nodes):
     async with (
         simulated_upstreams(FleetSize(nodes=nodes)) as upstreams,

@@ -50,8 +50,8 @@ async def enter_token(page, token):
 
 async def test_the_demo_fleet_is_shown(page, demo):
     await visit(page, demo.url)
-    await expect(total(page, "Nodes")).to_have_text("60 in 6 clusters")
-    await expect(page.locator("#map button")).to_have_count(60)
+    await expect(total(page, "Nodes")).to_have_text("64 in 7 clusters")
+    await expect(page.locator("#map button")).to_have_count(64)
     await expect(row(page, "H100")).to_contain_text("of 64")
     await expect(row(page, "prod")).to_contain_text("of 140")
     await expect(cell(page, "h100-002")).to_have_accessible_name("h100-002: 8 of 8 GPUs free")

@@ -42,6 +42,7 @@ async def test_a_healthy_fleet_passes(upstreams, check):
         "prod": "kubernetes koordinator clusternet pools autoscaler kubeblocks",
         "research": "kubernetes koordinator pools autoscaler",
         "inference": "kubernetes autoscaler",
+        "training": "kubernetes dra",
         "edge": "bacalhau",
         **{f"prod/{name}": "kubernetes" for name in upstreams.children},
     }
