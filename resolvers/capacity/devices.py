@@ -5,22 +5,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from resolvers.capacity.gpu.dra import Dra
 from resolvers.capacity.gpu.dra_cards import DraCard, current_slices, find_cards
-from resolvers.capacity.gpu.dra_drivers import DRIVERS, is_accelerator_driver, is_mig
+from resolvers.capacity.gpu.dra_drivers import (
+    DRIVERS,
+    is_accelerator_driver,
+    is_mig,
+    is_passthrough,
+)
 from resolvers.capacity.gpu.dra_use import DeviceUse, part_of, totals_of
 from resolvers.capacity.gpu.schemes import with_nominal_memory
 from resolvers.model.devices import ClaimedCards, NodeDevices, ResourceClaim, ResourceSlice
 from resolvers.model.gpu import GpuAllocation, GpuLayout, GpuSharing, is_gpu_resource
-from resolvers.model.gpu_models import gpu_model
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
-
-T = TypeVar("T")
 
 # Finds any claim of the cluster by namespace/name.
 FindClaim = Callable[[str], ResourceClaim | None]
@@ -129,7 +130,6 @@ def _with_cards(node: Node, devices: NodeDevices, cards: Sequence[DraCard]) -> N
         layout = replace(_offered_twice(node, plugin, cards), dra=totals)
     else:
         layout = replace(_described(node, cards), dra=totals, cards=shown, card_count=len(cards))
-        layout = replace(layout, cards_differ=len({card.product for card in cards}) > 1)
     forms = {form.id: form for card in cards for form in card.forms}
     by_claim = {}
     for claim in devices.claims:
@@ -141,22 +141,25 @@ def _with_cards(node: Node, devices: NodeDevices, cards: Sequence[DraCard]) -> N
 
 def _described(node: Node, cards: Sequence[DraCard]) -> GpuLayout:
     labelled = node.gpu_layout or GpuLayout()
-    products = {card.product for card in cards}
-    product = _only(products) or (labelled.product if products == {None} else None)
-    names = set(filter(None, {product, *products}))
-    is_known = all(DRIVERS[card.driver].has_known_models for card in cards)
+    models = {card.model for card in cards}
+    # A card that is only passed through has another spelling of its product.
+    named = [card for card in cards if not all(is_passthrough(f.device) for f in card.forms)]
+    products = {card.product for card in named or cards}
+    sizes = {card.memory for card in cards if card.memory}
     has_mig = any(is_mig(form.device) for card in cards for form in card.forms)
     layout = GpuLayout(
         scheme=Dra.name,
         sharing=GpuSharing.MIG if has_mig else GpuSharing.NONE,
-        model=_only(set(map(gpu_model, names)) if is_known else names),
-        product=product,
-        memory_per_card=_only({card.memory for card in cards} - {None}),
+        model=_joined(models) or labelled.model,
+        product=_joined(products) or labelled.product,
+        memory_per_card=min(sizes, default=None),
+        cards_differ=max(len(models), len(products), len(sizes)) > 1,
         whole_resource=cards[0].driver,
         # Under MIG the label may count slices.
         labelled_count=None if has_mig else labelled.labelled_count,
         allocation=GpuAllocation.DRA,
     )
+    is_known = all(DRIVERS[card.driver].has_known_models for card in cards)
     return with_nominal_memory(layout) if is_known else layout
 
 
@@ -216,5 +219,5 @@ def _incomplete(node: Node, problem: str) -> Node:
     return replace(node, gpu_layout=layout, gpu_problem=problem)
 
 
-def _only(values: set[T]) -> T | None:
-    return next(iter(values)) if len(values) == 1 else None
+def _joined(names: Iterable[str | None]) -> str:
+    return "+".join(sorted(filter(None, names)))

@@ -20,6 +20,7 @@ from resolvers.capacity.gpu.dra_drivers import (
     product_of,
 )
 from resolvers.model.devices import Device, DeviceId, ResourceSlice
+from resolvers.model.gpu_models import gpu_model
 from resolvers.model.quantity import ONE
 
 
@@ -39,6 +40,11 @@ class DraCard(NamedTuple):
     product: str | None
     memory: int | None
     forms: tuple[Form, ...]
+
+    @property
+    def model(self) -> str | None:
+        is_known = DRIVERS[self.driver].has_known_models
+        return gpu_model(self.product) if self.product and is_known else self.product
 
 
 class _Listed(NamedTuple):

@@ -99,8 +99,7 @@ def mig_fraction(device: Device, product: str | None) -> float:
     """Raises ValueError."""
     if (profile := _MIG_SLICES.match(str(device.attributes.get("profile")))) is None:
         raise ValueError(f"the MIG device {device.name} names no profile")
-    card_slices = mig_slices(product or "")
-    return min(1.0, int(profile[1] or profile[2]) / card_slices)
+    return min(1.0, int(profile[1] or profile[2]) / mig_slices(product or ""))
 
 
 def is_healthy(device: Device) -> bool:

@@ -7,7 +7,6 @@ from resolvers.capacity.gpu.dra_cards import DraCard, Form
 from resolvers.capacity.gpu.dra_packing import most_that_fits
 from resolvers.model.devices import AllocatedDevice, Device, DeviceId, ResourceClaim, ResourceSlice
 from resolvers.model.gpu import LARGEST_INT, DraTotals, GpuCard
-from resolvers.model.gpu_models import gpu_model
 from resolvers.model.quantity import ONE
 
 # Driver, pool, counter set and counter.
@@ -118,7 +117,7 @@ def _shown(card: DraCard, used: float, claims: int) -> GpuCard:
         shares_used=claims,
         memory_used=round(used * memory),
         core_percent_used=round(used * 100),
-        model=card.product and gpu_model(card.product),
+        model=card.model,
         product=card.product,
         memory=card.memory,
     )

@@ -84,7 +84,7 @@ async def test_a_role_counts_only_where_it_was_granted_and_each_attempt_is_audit
         child = next(
             ids
             for scope, ids in samples.items()
-            if scope not in ("prod", "research", "inference", "edge")
+            if scope not in ("prod", "research", "inference", "training", "edge")
         )
         response = await send(gateway, cordon(child["ClusterNode"]), "admin" * 16)
         assert refusals(response["data"]["nodeCordon"]) == [("NOT_SUPPORTED", "id")]

@@ -111,6 +111,12 @@ async def test_nvidias_passthrough_twin_is_of_the_cards_model_and_fails_with_it(
     assert (found.cards(), found.gpu["model"]) == ((2, 0, 1, 1), "H100")
 
 
+async def test_a_node_whose_cards_differ_is_named_after_all_and_sized_by_the_smallest(order):
+    cards = [nvidia_card("n", 0), nvidia_card("n", 1, "Tesla T4", "15Gi")]
+    found = await answer(resource_slice("n", cards[::order]))
+    assert (found.gpu["model"], found.gpu["memoryPerCard"]) == ("H100+T4", 15 * GIB)
+
+
 # An H100's profiles: compute slices, memory slices, and the memory slices that each can start at.
 PROFILES = {
     "1g.10gb": (1, 1, range(7)),
