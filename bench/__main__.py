@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import abuse, compare, dra, reports, scale
+from bench import abuse, compare, dra, placement, reports, scale
 from bench.options import FULL_NODES, Options
 from bench.processes import CORES, LOAD_CORE, ROOT, Failure
 
@@ -27,6 +27,7 @@ async def _subscribers(options: Options) -> None:
 PARTS = {
     "compare": compare.run,
     "dra": dra.run,
+    "placement": placement.run,
     "reports": reports.run,
     "scale": scale.run,
     "subscribers": _subscribers,

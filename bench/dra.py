@@ -1,23 +1,18 @@
 """Ours alone: one cluster whose cards are all handed out by Dynamic Resource Allocation."""
 
 import asyncio
-import gc
-import tempfile
 import time
-from pathlib import Path
 
 from bench import wrk
+from bench.one_cluster import generate, served
 from bench.options import Options, describe
-from bench.processes import Failure, Server, gateway
+from bench.processes import Failure, Server
 from bench.reports import POD_EVENTS, QUERIES, one_client
 from bench.tables import at_most, print_table, progress
 from gateway.demo import FleetSize
-from gateway.demo.fleet.claims import DRA_PLURALS
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.loops import move_pods
-from gateway.demo.fleet.plan import TRAINING, Quotas
-from gateway.demo.fleet.population import populate
-from gateway.demo.kubernetes import KubernetesSimulator
+from gateway.demo.fleet.plan import TRAINING
 
 _READY_SECONDS, _MEGABYTES = 25, 500
 _GROUPED = "`capacity` by cluster and GPU model"
@@ -31,19 +26,14 @@ _COUNTS = """{
 async def run(options: Options) -> None:
     size = options.full
     progress(f"DRA on {describe(size)}")
-    # The simulator runs in this process, since the demo has no fleet of DRA nodes alone.
-    server = KubernetesSimulator(crds=DRA_PLURALS, token="simulated-token")
-    cluster = _generate(server, size)
-    with tempfile.TemporaryDirectory() as folder:
-        async with server:
-            kubernetes = {"kubeconfig": str(server.write_kubeconfig(Path(folder, "kubeconfig")))}
-            started = time.perf_counter()
-            async with gateway({"clusters": [{"name": "dra", "kubernetes": kubernetes}]}) as ours:
-                ready, resident = time.perf_counter() - started, ours.megabytes()
-                cpu_seconds = ours.cpu_seconds()
-                await _check_counts(ours, size)
-                load = await _under_churn(ours, cluster, options)
-                peak = ours.megabytes("VmHWM")
+    server, cluster = generate(TRAINING, size)
+    started = time.perf_counter()
+    async with served(server) as ours:
+        ready, resident = time.perf_counter() - started, ours.megabytes()
+        cpu_seconds = ours.cpu_seconds()
+        await _check_counts(ours, size)
+        load = await _under_churn(ours, cluster, options)
+        peak = ours.megabytes("VmHWM")
     claims = len(server.collections["resourceclaims"].entries)
     print_table(
         "Dynamic Resource Allocation",
@@ -57,20 +47,6 @@ async def run(options: Options) -> None:
             [f"{_GROUPED}, p99 ms", load.p99],
         ],
     )
-
-
-def _generate(server: KubernetesSimulator, size: FleetSize) -> Cluster:
-    quotas = Quotas(size)
-    quotas.nodes = dict.fromkeys(TRAINING.series, 0) | {TRAINING.series[0]: size.nodes}
-    quotas.pods = {TRAINING: size.pods}
-    # The collector would walk the growing fleet again and again, and later stall every stream.
-    gc.disable()
-    cluster = Cluster(TRAINING, server, quotas, seed=0)
-    populate(cluster, reservations=0)
-    server.compact()
-    gc.freeze()
-    gc.enable()
-    return cluster
 
 
 async def _check_counts(ours: Server, size: FleetSize) -> None:

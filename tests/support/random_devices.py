@@ -2,9 +2,9 @@
 
 from gateway.demo.devices import (
     ADDRESS,
-    API_VERSION,
     NVIDIA,
     allocated_claim,
+    claim_template,
     device,
     device_class,
     nvidia_card,
@@ -37,15 +37,6 @@ def device_classes(extended_resource=None):
         device_class(NIC, NIC, None),
         device_class(LINK, LINK, None),
     ]
-
-
-def claim_template(name, spec, namespace="default"):
-    return {
-        "apiVersion": API_VERSION,
-        "kind": "ResourceClaimTemplate",
-        "metadata": {"name": name, "namespace": namespace},
-        "spec": {"spec": spec},
-    }
 
 
 def request(name, class_name=NVIDIA, count=1, *expressions, **fields):

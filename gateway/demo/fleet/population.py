@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Sequence
 from datetime import timedelta
 
-from gateway.demo.fleet import machines, workloads
+from gateway.demo.fleet import workloads
 from gateway.demo.fleet.claims import add_devices
 from gateway.demo.fleet.cluster import Cluster, RunningPod, ago
 from gateway.demo.fleet.node_state import NodeState
+from gateway.demo.fleet.pending import add_pending
 from gateway.demo.fleet.plan import PROD, Role
 from gateway.demo.fleet.reservations import add_reservations
 from gateway.demo.fleet.workloads import Workload
@@ -28,7 +29,7 @@ def populate(cluster: Cluster, reservations: int) -> None:
     add_reservations(cluster, reservations)
     add_devices(cluster)
     if cluster.plan is PROD:
-        population.add_pending()
+        add_pending(cluster)
     population.add_jobs()
     population.add_services()
 
@@ -44,16 +45,6 @@ class _Population:
         for node in self._nodes:
             for daemon in daemons(node.machine.has_gpus):
                 self._start(daemon, node)
-
-    def add_pending(self) -> None:
-        """A job that waits for the machines that the provider cannot deliver."""
-        cluster, job, count = self._cluster, workloads.PRETRAINING, len(self._nodes)
-        reason = f"{count} node(s) didn't match Pod's node affinity/selector"
-        selector = {"node.kubernetes.io/instance-type": machines.H200.instance_type}
-        for _ in range(min(2, cluster.pods_wanted)):
-            message = f"0/{count} nodes are available: {reason}."
-            pod = job.pod(cluster.pod_name(job), message, nodeSelector=selector)
-            cluster.put(pod, timedelta(minutes=40))
 
     def add_jobs(self) -> None:
         for node in self._nodes:

@@ -3,7 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
-from gateway.demo.devices import NVIDIA, device, nvidia_card, resource_claim, resource_slice, using
+from gateway.demo.devices import (
+    NVIDIA,
+    claim_template,
+    device,
+    nvidia_card,
+    resource_claim,
+    resource_slice,
+    using,
+)
 from gateway.demo.objects import node, pod
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.placement.assume import assume
@@ -11,7 +19,7 @@ from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.engine import Placement
 from resolvers.placement.request import PodSet, demand_like
 from resolvers.placement.scale_up import NewNodes
-from tests.support.random_devices import NIC, ROOT, claim_template, device_classes, request, spec_of
+from tests.support.random_devices import NIC, ROOT, device_classes, request, spec_of
 from tests.support.saved_fleet import saved_fleet
 
 SPECS = {

@@ -8,6 +8,7 @@ import pytest
 from gateway.demo.devices import (
     NVIDIA,
     allocated_claim,
+    claim_template,
     device,
     nvidia_card,
     resource_claim,
@@ -21,7 +22,6 @@ from tests.support.random_devices import (
     MIG,
     NIC,
     ROOT,
-    claim_template,
     device_classes,
     first_available,
     partitioned_card,
