@@ -105,6 +105,7 @@ class Cluster:
             failed_card=role is Role.FAILED_CARD,
         )
         _mark_unusable(manifest["spec"], role)
+        _add_warning(manifest, role)
         self.put(manifest, timedelta(hours=self.random.randrange(24 * 10, 24 * 200)))
         node = self.nodes[manifest["metadata"]["name"]] = NodeState(manifest, machine, role)
         return node
@@ -112,6 +113,16 @@ class Cluster:
 
 def ago(age: timedelta) -> str:
     return objects.timestamp(datetime.now(UTC) - age)
+
+
+def _add_warning(node: Json, role: Role) -> None:
+    if role is Role.REPORTS_FAULT:
+        fault = objects.condition("GpuMemWatch", True, "GpuMemWatchIsNotHealthy", "ECC errors")
+        node["status"]["conditions"].append(fault)
+    if role is Role.LEAVING:
+        node["spec"].setdefault("taints", []).append(
+            objects.taint("ToBeDeletedByClusterAutoscaler")
+        )
 
 
 def _mark_unusable(spec: Json, role: Role) -> None:

@@ -24,6 +24,8 @@ class Role(Enum):
     CORDONED = auto()
     FAILED_CARD = auto()
     STRANDED = auto()
+    REPORTS_FAULT = auto()
+    LEAVING = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,11 @@ RESEARCH = ClusterPlan(
 INFERENCE = ClusterPlan(
     "inference",
     ("europe-west4-a", "europe-west4-b"),
-    (Series(machines.L4, 5), Series(machines.T4_SHARED, 4), Series(machines.CPU, 3)),
+    (
+        Series(machines.L4, 5, {4: Role.REPORTS_FAULT}),
+        Series(machines.T4_SHARED, 4, {3: Role.LEAVING}),
+        Series(machines.CPU, 3),
+    ),
     provider=Generation.OLD,
 )
 # Those that every fleet has.

@@ -14,7 +14,7 @@ from gateway.demo.fleet.reservations import add_reservations
 from gateway.demo.fleet.workloads import Workload
 from resolvers.model.quantity import format_quantity
 
-TAKES_JOBS = (Role.WORKING, Role.FAILED_CARD)
+TAKES_JOBS = (Role.WORKING, Role.FAILED_CARD, Role.REPORTS_FAULT, Role.LEAVING)
 # How many jobs are offered to a node. Those that do not fit are dropped.
 _OFFERS = (1, 2, 3, 4, 6, 8)
 
