@@ -5,7 +5,13 @@ import json
 import yaml
 
 from resolvers.kubernetes.spec_writing import present, toleration
-from resolvers.model.reservation import AFFINITY, Reservation, ReservationOwner, ReservationPhase
+from resolvers.model.reservation import (
+    AFFINITY,
+    ControllerRef,
+    Reservation,
+    ReservationOwner,
+    ReservationPhase,
+)
 from resolvers.model.selector import Selector
 
 
@@ -28,12 +34,13 @@ def pod_patch(reservation: Reservation) -> str | None:
 
 def _conditions(owner: ReservationOwner) -> list[str]:
     """What a template cannot say."""
-    controller = owner.controller and f"{owner.controller.kind}/{owner.controller.name}"
+    controller = owner.controller or ControllerRef()
     parts = {
         "be in the namespace": owner.namespace,
         "have the name": owner.pod_name,
         "have the uid": owner.pod_uid,
-        "have the controller": controller,
+        "have the controller": "/".join(filter(None, (controller.kind, controller.name))),
+        "have a controller with the uid": None if controller.name else controller.uid,
     }
     return [f"{words} {json.dumps(value)}" for words, value in parts.items() if value]
 

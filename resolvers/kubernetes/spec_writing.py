@@ -20,7 +20,7 @@ def present(**parts: object) -> Json:
 def toleration(given: Toleration) -> Json:
     return present(
         key=given.key,
-        operator="Exists" if given.value is None else "Equal",
+        operator=given.comparison or ("Exists" if given.value is None else "Equal"),
         value=given.value,
         effect=given.effect and _EFFECT_NAMES[given.effect],
     )

@@ -7,6 +7,8 @@ from itertools import starmap
 
 from msgspec import Struct
 
+from resolvers.model.selector import Requirement
+
 
 class Label(Struct, frozen=True, gc=False):
     key: str
@@ -45,13 +47,21 @@ class Toleration(Struct, frozen=True, gc=False):
     key: str | None = None
     value: str | None = None
     effect: TaintEffect | None = None
+    # Gt or Lt, which compare the taint's value with its own as integers.
+    comparison: str | None = None
 
     def tolerates(self, taint: Taint) -> bool:
         return (
             self.key in (None, taint.key)
-            and self.value in (None, taint.value or "")
+            and self._tolerates_value(taint.value or "")
             and self.effect in (None, taint.effect)
         )
+
+    def _tolerates_value(self, value: str) -> bool:
+        if self.comparison is None:
+            return self.value in (None, value)
+        bound = Requirement("", "Gt" if self.comparison == "Gt" else "Lt", (self.value or "",))
+        return bound.matches({"": value})
 
 
 def blocking_taints(taints: Iterable[Taint], tolerations: Iterable[Toleration]) -> list[Taint]:

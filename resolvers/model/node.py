@@ -69,5 +69,10 @@ class Node(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True):
     gpu_problem: str | None = None
 
     @property
+    def bound_name(self) -> str:
+        """The name that pods know it by. A node that is yet to be added only borrows its `name`."""
+        return self.name if self.id else ""
+
+    @property
     def usable(self) -> bool:
         return self.ready and self.schedulable

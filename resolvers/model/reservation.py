@@ -6,7 +6,7 @@ from enum import Enum
 
 from msgspec import Struct
 
-from resolvers.model.constraints import NodeAffinity
+from resolvers.model.constraints import Constraints, NodeAffinity
 from resolvers.model.metadata import Condition, Taint, Toleration
 from resolvers.model.resources import Amounts, Resources
 from resolvers.model.selector import Selector
@@ -45,6 +45,12 @@ class ControllerRef(Struct, frozen=True):
     name: str | None = None
     uid: str | None = None
 
+    def matches(self, owner: str | None) -> bool:
+        """`owner` is Kind/name. Its uid is not kept, so one that only a uid names is not found."""
+        kind, _, name = (owner or "").partition("/")
+        is_named = bool(self.name or not self.uid)
+        return bool(owner) and is_named and (self.kind or kind, self.name or name) == (kind, name)
+
 
 class ReservationOwner(Struct, frozen=True):
     labels: Selector | None = None
@@ -53,16 +59,38 @@ class ReservationOwner(Struct, frozen=True):
     pod_uid: str | None = None
     controller: ControllerRef | None = None
 
-    def admits(self, namespace: str | None, labels: Mapping[str, str], owner: str | None) -> bool:
-        """Whether a pod that does not exist yet would match. It has no name or uid to match by."""
+    def admits(
+        self,
+        namespace: str | None,
+        labels: Mapping[str, str],
+        owner: str | None,
+        name: str | None = None,
+    ) -> bool:
+        """A pod that does not exist yet has no `name`. A uid is taken to be the named pod's."""
         controller = self.controller
         return (
-            self.pod_name is None
-            and self.pod_uid is None
+            self.pod_name in (None, name)
+            and (self.pod_uid is None or self.pod_name is not None)
             and self.namespace in (None, namespace)
             and (self.labels is None or self.labels.matches(labels))
-            and (controller is None or f"{controller.kind}/{controller.name}" == owner)
+            and (controller is None or controller.matches(owner))
         )
+
+    @property
+    def has_only_uid(self) -> bool:
+        controller = self.controller or ControllerRef()
+        return bool(
+            (self.pod_uid and not self.pod_name) or (controller.uid and not controller.name)
+        )
+
+
+class ReservePod(Struct, frozen=True, gc=False):
+    """Koordinator's other rules see a reservation as a pod, made from its template."""
+
+    namespace: str = "default"
+    labels: dict[str, str] = {}
+    # Its host ports and anti-affinity.
+    constraints: Constraints = Constraints()
 
 
 class ReservationAffinity(Struct, frozen=True, gc=False):
@@ -110,6 +138,7 @@ class Reservation(Struct, frozen=True, kw_only=True):
     labels: dict[str, str]
     conditions: tuple[Condition, ...]
     created_at: datetime
+    reserve_pod: ReservePod = ReservePod()
 
     @property
     def holds_capacity(self) -> bool:

@@ -1,5 +1,6 @@
 """Why a pod is not running."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from resolvers.model.node import Node
@@ -51,7 +52,9 @@ def of_container(wait: ContainerWait, restarts: int) -> Blocker:
             BlockerKind.CRASHING, name, f"Container {name} cannot start ({detail}). {_EVENTS}"
         )
     code = "" if wait.exit_code is None else f" with code {wait.exit_code}"
-    ending, advice = f"exited{code}", "Read its log with kubectl logs --previous."
+    # Until the kubelet waits to restart it, the run that failed is the current one.
+    logs = f"kubectl logs -c {name}{' --previous' if reason else ''}"
+    ending, advice = f"exited{code}", f"Read its log with {logs}."
     if wait.exit_reason == "OOMKilled":
         ending, advice = "ran out of memory", "Raise its memory limit."
     message = (
@@ -77,8 +80,12 @@ def of_unbound(pod: Pod, placement: Placement) -> Diagnosis:
     return Diagnosis(summary, blockers, placement)
 
 
-def likeness(pod: Pod) -> object:
-    """Equal for pods that are placed alike. Equal parts of pods are mostly one object."""
-    if pod.nominated_node or pod.claims or pod.volumes:
+def likeness(pod: Pod, named: Container[str | None]) -> object:
+    """Equal for pods that are placed alike. Equal parts of pods are mostly one object.
+
+    `named` are the pods that reservations name as their owners.
+    """
+    if pod.nominated_node or pod.claims or pod.volumes or pod.name in named:
         return pod.id
-    return pod.namespace, pod.owner, id(pod.constraints), id(pod.amounts), id(pod.labels)
+    parts = pod.constraints, pod.amounts, pod.labels, pod.reservation_affinity
+    return pod.namespace, pod.owner, pod.shares, pod.gpu_containers, *map(id, parts)

@@ -7,10 +7,12 @@ from resolvers.capacity.gpu.schemes import scheme_of
 from resolvers.model.gpu import GpuRequest
 from resolvers.model.metadata import blocking_taints
 from resolvers.model.node import Node
+from resolvers.model.pod import Pod
 from resolvers.model.reservation import AllocatePolicy, Reservation, ReservationPhase
 from resolvers.model.resources import Amounts
 from resolvers.model.taints import CORDON
-from resolvers.placement.request import Demand
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.request import Demand, PodSet
 
 _IGNORED = "scheduling.koordinator.sh/reservation-ignored"
 
@@ -23,6 +25,38 @@ def owned_on(node: Node, demand: Demand) -> list[Reservation]:
     if demand.labels is None or ignores_reservations(demand):
         return []
     return [each for each in node.reservations or () if _owns(demand, each, node)]
+
+
+def reserve_pods(pods: PodSet, cluster: ClusterState) -> list[Pod]:
+    """The reservations that Koordinator counts as pods when it places these."""
+    if not sees_reserve_pods(pods, cluster):
+        return []
+    nodes = (node for node in cluster.nodes.values() if node.reservations)
+    return [pod for node in nodes for pod in reserve_pods_on(node, pods)]
+
+
+def sees_reserve_pods(pods: PodSet, cluster: ClusterState) -> bool:
+    is_koordinators = pods.demand.constraints.scheduler_name == cluster.koordinator_scheduler
+    return pods.are_reservations or (is_koordinators and not ignores_reservations(pods.demand))
+
+
+def reserve_pods_on(node: Node, pods: PodSet) -> list[Pod]:
+    return [
+        Pod(
+            id=each.id,
+            cluster_id=each.cluster_id,
+            namespace=each.reserve_pod.namespace,
+            name=f"{each.name} (a reservation)",
+            phase="Running",
+            created_at=each.created_at,
+            node_name=node.name,
+            amounts={},
+            labels=each.reserve_pod.labels,
+            constraints=each.reserve_pod.constraints,
+        )
+        for each in node.reservations or ()
+        if each.holds_capacity and (pods.are_reservations or not _owns(pods.demand, each, node))
+    ]
 
 
 def replicas_in(
@@ -59,8 +93,8 @@ def _owns(demand: Demand, reservation: Reservation, node: Node) -> bool:
     is_used_up = reservation.allocate_once and not reservation.idle
     if reservation.phase is not ReservationPhase.AVAILABLE or is_used_up:
         return False
-    labels = demand.labels or {}
-    if not any(one.admits(demand.namespace, labels, demand.owner) for one in reservation.owners):
+    known_by = demand.namespace, demand.labels or {}, demand.owner, demand.name
+    if not any(one.admits(*known_by) for one in reservation.owners):
         return False
     is_closed = reservation.unschedulable or reservation.terminating
     if (affinity := demand.reservation_affinity) is None:

@@ -84,6 +84,8 @@ class Demand(Struct, frozen=True, kw_only=True):
     namespace: str | None = None
     labels: Mapping[str, str] | None = None
     owner: str | None = None
+    # Only where it is that very pod, and not another like it.
+    name: str | None = None
     reservation_affinity: ReservationAffinity | None = None
     # How many containers share what it asks of the cards.
     gpu_containers: int = 1

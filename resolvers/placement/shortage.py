@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from resolvers.capacity.gpu.scheme import ONE_BY_CARD
+from resolvers.model.gpu import is_gpu_resource
 from resolvers.model.node import Node
 from resolvers.model.resources import Amounts
 from resolvers.placement.blocker import Blocker, BlockerKind, counted
@@ -24,8 +25,9 @@ def of_rejected(
             " or delete one."
         )
         return Blocker(BlockerKind.RESERVED, name, message)
-    if not any(name in node.total or node.gpu_layout for node in nodes):
-        message = f"It needs {name}, and no node in question offers any. Add nodes that do."
+    is_on_cards = is_gpu_resource(name) and any(node.gpu_layout for node in nodes)
+    if not (is_on_cards or any(node.total.get(name) for node in nodes)):
+        message = f"It needs {name}, which is not offered on {count}. Add nodes that offer it."
         return Blocker(BlockerKind.CAPACITY, name, message)
     node, missing = min(misses, key=lambda miss: miss.missing or 0)
     lack = _shown(name, (missing or 0) * (1000 if name == "cpu" else 1))
@@ -36,7 +38,7 @@ def of_rejected(
         return Blocker(BlockerKind.CAPACITY, name, message)
     needs, free = f"A replica needs {_shown(name, need)} of {name}", _free(nodes, name)
     if need > largest:
-        found = f"{needs}, and no node has more than {_shown(name, largest)}."
+        found = f"{needs}, which is too much for {count} with at most {_shown(name, largest)}."
         message = f"{found} Ask for less, or add larger nodes."
         return Blocker(BlockerKind.CAPACITY, name, message)
     found = f"{needs}. Across {count}, {_shown(name, free)} is free; {closest}."
@@ -47,9 +49,11 @@ def of_rejected(
 
 def of_accepted(
     nodes: Sequence[Node], room_on: Callable[[Node], Room], need_on: NeedOn, replicas: int
-) -> Blocker:
-    """Names the resource that runs out first on most of the nodes."""
+) -> Blocker | None:
+    """Names the resource that runs out first on most of the nodes, if there is too little."""
     room = sum(each for each in map(room_on, nodes) if isinstance(each, int))
+    if room >= replicas:
+        return None
     scarcest = Counter(_scarcest(node, need_on(node)) for node in nodes)
     (name, need), _ = scarcest.most_common(1)[0]
     found = f"There is room for {room:,} of {counted(replicas, 'replica')}"
@@ -60,11 +64,14 @@ def of_accepted(
         f". Each needs {_shown(name, need)} of {name}, and {_shown(name, free)} is free on the"
         f" {counted(len(nodes), 'node')} with room."
     )
+    if sum(node.allocatable.get(name, 0) // need for node in nodes) < replicas <= free // need:
+        return Blocker(BlockerKind.FRAGMENTATION, name, f"{found} {_RESIZE}")
     if free >= need * replicas:
         return Blocker(BlockerKind.FRAGMENTATION, name, f"{found} {_REPACK}")
     return Blocker(BlockerKind.CAPACITY, name, f"{found} {_ADD}")
 
 
+_RESIZE = "Even empty, they would hold too few. Use smaller replicas, or add nodes."
 _ADD = "Wait for pods to end, ask for less, or add nodes."
 _REPACK = "Move smaller pods together, or use smaller replicas."
 

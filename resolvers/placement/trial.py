@@ -27,7 +27,7 @@ def prepare(rules: Iterable[Rule], pods: PodSet, cluster: ClusterState) -> list[
 
 def as_tried(checks: Iterable[Check], node: Node) -> Node:
     """With the pods that are expected on it."""
-    pods = [pod for check in checks for pod in check.expected_pods.get(node.name, ())]
+    pods = [pod for check in checks for pod in check.expected_pods.get(node.bound_name, ())]
     return compute_capacity(node, (*(node.pods or ()), *pods), node.reservations) if pods else node
 
 

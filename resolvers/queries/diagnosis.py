@@ -1,6 +1,9 @@
 """`ClusterPod.diagnosis`, and the finding about failing pods."""
 
 from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from resolvers.core.errors import UpstreamUnavailable
 from resolvers.kubernetes.kinds.pod import PODS
@@ -8,6 +11,7 @@ from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.model.finding import Finding, FindingKind
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
+from resolvers.model.reservation import Reservation
 from resolvers.model.source import SourceKind
 from resolvers.placement.diagnosis import Diagnosis, likeness, of_bound, of_container, of_unbound
 from resolvers.placement.request import PodSet, demand_like
@@ -44,10 +48,15 @@ class _Placer:
         self._state, self._selection = state_of(context, cluster), NodeSelection(context, None)
         self._options: dict[object, Option] = {}
 
+    @cached_property
+    def _named(self) -> set[str | None]:
+        reservations = (self._state.records(Reservation) or {}).values()
+        return {owner.pod_name for each in reservations for owner in each.owners}
+
     async def diagnose(self, pod: Pod) -> Diagnosis:
-        if (option := self._options.get(key := likeness(pod))) is None:
+        if (option := self._options.get(key := likeness(pod, self._named))) is None:
             await self._context.pause()
-            pods = PodSet(demand_like(pod), 1, pod_id=pod.id)
+            pods = PodSet(replace(demand_like(pod), name=pod.name), 1, pod_id=pod.id)
             option = self._options[key] = Option(self._state, pods, self._nodes(), self._selection)
             await self._context.pause()
         return of_unbound(pod, option)

@@ -14,8 +14,10 @@ from resolvers.model.metadata import TaintEffect, Toleration
 from resolvers.model.node import Node
 from resolvers.model.node_filter import NodeFilter, card_filter
 from resolvers.model.node_group import InstanceList, NodeGroup, NodeTemplate
+from resolvers.model.pod import Pod
 from resolvers.model.selector import is_label_key
 from resolvers.model.source import Source
+from resolvers.model.storage import PodVolume
 from resolvers.placement import scale_up
 from resolvers.placement.blocker import Blocker, BlockerKind
 from resolvers.placement.cluster_state import ClusterState
@@ -170,7 +172,17 @@ def _demand_like(context: Context, pod_id: str) -> Demand:
     if (pod := pods.get(pod_id) if pods else None) is None:
         example = "pod:<cluster>/<namespace>/<name>"
         raise Invalid(f"there is no unfinished {pod_id[:300]!r}; ids are {example}", "likePod")
-    return demand_like(pod)
+    return replace(demand_like(pod), volumes=_volumes_like(pod))
+
+
+def _volumes_like(pod: Pod) -> tuple[PodVolume, ...]:
+    """A StatefulSet's next pods get claims of their own, which are named after them."""
+    if not (pod.node_name and (pod.owner or "").startswith("StatefulSet/")):
+        return pod.volumes
+    return tuple(
+        replace(each, is_own=each.is_own or each.claim_name.endswith(f"-{pod.name}"))
+        for each in pod.volumes
+    )
 
 
 @per_cluster

@@ -148,6 +148,12 @@ def _shared(constraints: Constraints) -> Constraints:
     return constraints
 
 
+def read_rules_for_others(spec: RequestSpec, affinity: object) -> Constraints:
+    """Only those that bear on other pods. Raises ValueError."""
+    apart = msgspec.convert(affinity or {}, _Affinity).pod_anti_affinity
+    return Constraints(pod_anti_affinity=_terms(apart), host_ports=tuple(_host_ports(spec)))
+
+
 def _terms(affinity: _PodAffinity | None) -> tuple[PodTerm, ...]:
     return tuple(
         PodTerm(

@@ -10,9 +10,9 @@ from resolvers.model.storage import PodVolume
 # A volume is its name and one source. Sources stay undecoded, since few of them matter.
 WireVolume = dict[str, msgspec.Raw]
 # Any node can mount these. The scheduler limits how many of the other sources a node attaches.
-_ON_ANY_NODE = frozenset(
-    "name configMap secret projected emptyDir downwardAPI hostPath nfs csi image gitRepo".split()  # noqa: SIM905
-)
+_UNATTACHED = """configMap secret projected emptyDir downwardAPI hostPath nfs csi image gitRepo
+    azureFile cephfs flexVolume glusterfs"""
+_ON_ANY_NODE = frozenset(["name", *_UNATTACHED.split()])
 
 
 class _ClaimSource(msgspec.Struct, rename="camel"):

@@ -8,6 +8,7 @@ import msgspec
 from resolvers.capacity.accounting import on_node
 from resolvers.core.duration import SECOND, parse_duration
 from resolvers.kubernetes.kinds.kind import Index, Kind, Version
+from resolvers.kubernetes.kinds.pod_constraints import read_rules_for_others
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec, effective_request
 from resolvers.kubernetes.kinds.selectors import WireLabelSelector, read_selector
 from resolvers.kubernetes.kinds.wire import (
@@ -34,6 +35,7 @@ from resolvers.model.reservation import (
     Reservation,
     ReservationOwner,
     ReservationPhase,
+    ReservePod,
 )
 from resolvers.model.resources import Amounts, add_amounts, subtract_amounts
 from resolvers.model.source import SourceKind
@@ -62,9 +64,16 @@ class _TemplateSpec(RequestSpec):
     scheduler_name: str | None = None
     tolerations: list[WireToleration] | None = None
     node_name: str | None = None
+    affinity: object = None
+
+
+class _TemplateMetadata(Wire):
+    namespace: str | None = None
+    labels: dict[str, str] | None = None
 
 
 class _Template(Wire):
+    metadata: object = None
     spec: _TemplateSpec | None = None
 
 
@@ -154,7 +163,19 @@ def read_reservation(cluster_id: str, name: str, wire: WireReservation) -> Reser
         labels=read_labels(metadata.labels),
         conditions=conditions,
         created_at=metadata.created_at,
+        reserve_pod=_reserve_pod(spec.template or _Template(), metadata),
     )
+
+
+def _reserve_pod(template: _Template, own: _Metadata) -> ReservePod:
+    spec = template.spec or _TemplateSpec()
+    try:
+        metadata = msgspec.convert(template.metadata or {}, _TemplateMetadata)
+        constraints = read_rules_for_others(spec, spec.affinity)
+    except ValueError:  # Koordinator cannot read it either, and it must still be listed.
+        return ReservePod()
+    labels = read_labels({**(metadata.labels or {}), **(own.labels or {})})
+    return ReservePod(metadata.namespace or "default", labels, constraints)
 
 
 def _phase(text: str | None, conditions: tuple[Condition, ...]) -> ReservationPhase:

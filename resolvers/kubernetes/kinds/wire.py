@@ -100,6 +100,7 @@ def read_tolerations(tolerations: Iterable[WireToleration]) -> tuple[Toleration,
             each.key or None,
             None if each.operator == "Exists" else each.value or "",
             TAINT_EFFECTS.get(each.effect or ""),
+            each.operator if each.operator in ("Gt", "Lt") else None,
         )
         for each in tolerations
     )

@@ -127,7 +127,9 @@ def _place(
         raise NothingWritten(source.id, why)
     mirrored = write.context.records(write.cluster, RESERVATIONS) or {}
     nodes = with_reservations(snapshot.node_list, existing.records, mirrored)
-    return Placement(state_of(write.context, write.cluster), pods, passing(nodes, tests))
+    state = state_of(write.context, write.cluster)
+    changed = [node for node in nodes if node is not state.nodes.get(node.name)]
+    return Placement(state.with_nodes(changed), pods, passing(nodes, tests))
 
 
 def _no_room(count: int, pods: PodSet) -> WriteRefused:

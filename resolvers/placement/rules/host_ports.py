@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from resolvers.model.constraints import ANY_ADDRESS, HostPort
 from resolvers.model.node import Node
 from resolvers.placement.blocker import Blocker, BlockerKind, counted
+from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.owned_reservations import reserve_pods_on, sees_reserve_pods
+from resolvers.placement.request import PodSet
 from resolvers.placement.rules.rule import (
     Check,
     NearMiss,
@@ -15,11 +18,13 @@ from resolvers.placement.rules.rule import (
 
 
 class _HostPorts(Check):
-    def __init__(self, ports: Sequence[HostPort]) -> None:
-        self._ports = ports
+    def __init__(self, pods: PodSet, cluster: ClusterState) -> None:
+        self._pods, self._ports = pods, pods.demand.constraints.host_ports
+        self._sees_reserved = sees_reserve_pods(pods, cluster)
 
     def room(self, node: Node) -> Room:
-        taken = [port for pod in node.pods or () for port in pod.constraints.host_ports]
+        reserved = reserve_pods_on(node, self._pods) if self._sees_reserved else ()
+        taken = [port for p in (*(node.pods or ()), *reserved) for port in p.constraints.host_ports]
         clashing = [_name(own) for own in self._ports if any(_clash(own, p) for p in taken)]
         return [(RejectionReason.HOST_PORT, name, None) for name in dict.fromkeys(clashing)] or 1
 
@@ -50,6 +55,6 @@ def _clash(one: HostPort, other: HostPort) -> bool:
 
 
 HOST_PORTS = Rule(
-    lambda pods, _: _HostPorts(ports) if (ports := pods.demand.constraints.host_ports) else None,
+    lambda pods, cluster: _HostPorts(pods, cluster) if pods.demand.constraints.host_ports else None,
     ("containers.ports",),
 )

@@ -24,7 +24,7 @@ class _NodeName(Check):
         self._name = name
 
     def room(self, node: Node) -> Room:
-        return UNLIMITED if node.name == self._name else _ANOTHER
+        return UNLIMITED if node.bound_name == self._name else _ANOTHER
 
     def explain(
         self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]

@@ -34,7 +34,9 @@ class NodeSelector(Check):
         for requirement, obstacle in self._required:
             if not requirement.matches(labels):
                 return obstacle
-        if self._affinity is None or any(t.matches(node.name, labels) for t in self._affinity):
+        if self._affinity is None or any(
+            t.matches(node.bound_name, labels) for t in self._affinity
+        ):
             return UNLIMITED
         unmet = self._unmet(node)
         return _obstacle(unmet.key if unmet else None)
@@ -44,7 +46,7 @@ class NodeSelector(Check):
         labels = node.labels
         terms = [
             [r for r in term.labels.requirements if not r.matches(labels)]
-            + [r for r in term.fields.requirements if not r.matches({NODE_NAME: node.name})]
+            + [r for r in term.fields.requirements if not r.matches({NODE_NAME: node.bound_name})]
             for term in self._affinity or ()
         ]
         return min(filter(None, terms), key=len, default=[None])[0]

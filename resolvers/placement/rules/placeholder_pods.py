@@ -1,4 +1,7 @@
-"""Koordinator lets a pod act as a reservation. We count it as a pod, which is room for nobody."""
+"""Reserved room whose owners we cannot tell, and so count as room for nobody.
+
+Koordinator lets a pod act as a reservation, and a reservation name its owner by uid alone.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -15,19 +18,25 @@ _PLACEHOLDER = Selector.equal_to({"scheduling.koordinator.sh/operating-mode": "R
 
 
 class _PlaceholderPods(Check):
-    def __init__(self, cluster: ClusterState) -> None:
-        self._cluster = cluster
+    def __init__(self, pods: PodSet, cluster: ClusterState) -> None:
+        self._demand, self._cluster = pods.demand, cluster
 
     def could_change_refusal(
         self, nodes: Sequence[Node], count_in: Callable[[ClusterState], int]
     ) -> str | None:
-        found = self._cluster.pods_matching(_PLACEHOLDER)
-        return "the room in pods that act as Koordinator reservations" if found else None
+        if self._cluster.pods_matching(_PLACEHOLDER):
+            return "the room in pods that act as Koordinator reservations"
+        has_uid = self._demand.name or self._demand.owner
+        held = (
+            r for node in nodes if node.held for r in node.reservations or () if r.holds_capacity
+        )
+        found = has_uid and any(owner.has_only_uid for each in held for owner in each.owners)
+        return "the room in reservations that name their owner only by uid" if found else None
 
 
 def _prepare(pods: PodSet, cluster: ClusterState) -> Check | None:
     may_own = pods.demand.labels is not None and not pods.are_reservations
-    return _PlaceholderPods(cluster) if may_own else None
+    return _PlaceholderPods(pods, cluster) if may_own else None
 
 
 PLACEHOLDER_PODS = Rule(_prepare, needs_scheduler=True)

@@ -7,6 +7,7 @@ from resolvers.model.pod import Pod
 from resolvers.placement.blocker import Blocker, BlockerKind, counted, how_many
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.domains import Limit, OnePerDomain
+from resolvers.placement.owned_reservations import reserve_pods
 from resolvers.placement.pod_terms import Terms, as_admitted
 from resolvers.placement.request import PodSet
 from resolvers.placement.rules.nominated_pods import nominated_ahead
@@ -34,6 +35,9 @@ class _PodAntiAffinity(Check):
         for group in cluster.anti_affine_pods:
             for key in self._avoided_by(group[0]):
                 self._close(key, group)
+        for pod in reserve_pods(pods, cluster):
+            for key in (*self._avoided_by(pod), *self._avoiding(pod.namespace, pod.labels)):
+                self._close(key, [pod])
         # A nominated pod closes its own node, and not the rest of its domain.
         self.expecting = {
             (name, key): pod
@@ -69,7 +73,7 @@ class _PodAntiAffinity(Check):
         return [
             _obstacle(key)
             for key, closed in self.closed.items()
-            if key in labels and (labels[key] in closed or (node.name, key) in self.expecting)
+            if key in labels and (labels[key] in closed or (node.bound_name, key) in self.expecting)
         ] or UNLIMITED
 
     def explain(

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from resolvers.model.node import Node
 from resolvers.model.reservation import AFFINITY, AllocatePolicy, ReservationAffinity
 from resolvers.placement.blocker import Blocker, BlockerKind
@@ -58,4 +60,13 @@ def _prepare(pods: PodSet, _: ClusterState) -> Check | None:
     return _ReservationAffinity(demand, demand.reservation_affinity)
 
 
-RESERVATION_AFFINITY = Rule(_prepare, needs_scheduler=True)
+def _without_koordinator(pods: PodSet, cluster: ClusterState) -> PodSet:
+    """No other scheduler reads the annotation."""
+    demand = pods.demand
+    is_koordinators = demand.constraints.scheduler_name == cluster.koordinator_scheduler
+    if not demand.reservation_affinity or cluster.has_koordinator or is_koordinators:
+        return pods
+    return replace(pods, demand=replace(demand, reservation_affinity=None))
+
+
+RESERVATION_AFFINITY = Rule(_prepare, needs_scheduler=True, admit=_without_koordinator)

@@ -116,7 +116,7 @@ class _Resources(Check):
             return Blocker(BlockerKind.RESERVED, subject, message)
         return shortage.of_rejected(reason, subject or "", misses, self._need_on, self._replicas)
 
-    def explain_full(self, nodes: Sequence[Node]) -> Blocker:
+    def explain_full(self, nodes: Sequence[Node]) -> Blocker | None:
         return shortage.of_accepted(nodes, self.room, self._need_on, self._replicas)
 
     def _need_on(self, node: Node) -> Amounts:

@@ -10,6 +10,7 @@ from resolvers.model.selector import Selector
 from resolvers.placement.blocker import Blocker, BlockerKind, counted, how_many, listed
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.domains import Limit, MaxSkew
+from resolvers.placement.owned_reservations import reserve_pods
 from resolvers.placement.pod_terms import with_own_labels
 from resolvers.placement.request import Demand, PodSet
 from resolvers.placement.rules.node_selector import NODE_SELECTOR
@@ -41,9 +42,7 @@ class _TopologySpread(Check):
         for each in constraints:
             key = each.topology_key
             selector = with_own_labels(each.selector, labels, each.match_label_keys)
-            counts = _counts(
-                key, selector, _eligible(each, labelled, pods, cluster), demand, cluster
-            )
+            counts = _counts(key, selector, _eligible(each, labelled, pods, cluster), pods, cluster)
             skew = self._skews[key] = MaxSkew(key, each.max_skew, each.min_domains, counts)
             # The scheduler counts no pod for an empty selector.
             if selector and selector.requirements and selector.matches(labels):
@@ -69,7 +68,7 @@ class _TopologySpread(Check):
         self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
     ) -> Blocker:
         key = subject or ""
-        if key in misses[0].node.labels:
+        if any(key in node.labels for node, _ in misses):
             return self._too_uneven(self._skews[key], "too many run where there is room")
         message = (
             f"It is spread by {key}, and that label is missing on {counted(len(misses), 'node')}."
@@ -108,13 +107,16 @@ def _counts(
     key: str,
     selector: Selector | None,
     nodes: Sequence[Node],
-    demand: Demand,
+    pods: PodSet,
     cluster: ClusterState,
 ) -> dict[str, int]:
     domains = {node.name: node.labels[key] for node in nodes}
     counts = dict.fromkeys(domains.values(), 0)
-    for pod in cluster.pods_matching(selector) if selector and selector.requirements else ():
-        if pod.node_name in domains and _is_counted(pod, demand):
+    if not (selector and selector.requirements):
+        return counts
+    reserved = [pod for pod in reserve_pods(pods, cluster) if selector.matches(pod.labels)]
+    for pod in (*cluster.pods_matching(selector), *reserved):
+        if pod.node_name in domains and _is_counted(pod, pods.demand):
             counts[domains[pod.node_name]] += 1
     return counts
 

@@ -106,7 +106,7 @@ class _Volumes(Check):
 
 def _reaches(node: Node, volume: Volume) -> bool:
     labels, terms = node.labels, volume.node_affinity
-    if terms is not None and not any(term.matches(node.name, labels) for term in terms):
+    if terms is not None and not any(term.matches(node.bound_name, labels) for term in terms):
         return False
     # A node with no zone at all is taken to be in a cluster that has only one.
     return not (volume.zones and labels.keys() & ZONE_LABELS) or all(

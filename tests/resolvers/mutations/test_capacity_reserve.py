@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 
 from gateway.demo import objects
 from gateway.demo.faults import LostReply, Status
+from gateway.demo.scheduling import affinity, pod_term
 from tests.support.gateway import eventually
 from tests.support.one_cluster import until_state_is
 from tests.support.pools import gpu_node
@@ -212,3 +213,16 @@ async def test_nothing_is_placed_by_stale_pods(cluster, gateway):
     assert codes(response) == ["UPSTREAM_UNAVAILABLE"]
     assert response["errors"][0]["message"].startswith("nothing was written")
     assert cluster.writes == {}
+
+
+async def test_a_second_order_keeps_away_from_the_reservations_that_it_avoids(tmp_path):
+    job = {"app": "job"}
+    apart = affinity(apart=[pod_term("kubernetes.io/hostname", job)])
+    given = [
+        *(objects.node(n, gpus=8) for n in "ab"),
+        objects.pod("p", gpus=1, labels=job, spec=apart),
+    ]
+    like = {"requests": None, "likePod": "pod:prod/default/p"}
+    async with fleet_of(tmp_path, *given) as (_, gateway):
+        assert pinned(await succeed(gateway, reserve(1, prefix="x", **like))) == {"x-0": "a"}
+        assert pinned(await succeed(gateway, reserve(1, prefix="y", **like))) == {"y-0": "b"}

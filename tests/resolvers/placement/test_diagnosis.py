@@ -63,6 +63,7 @@ async def test_a_running_pod_has_no_diagnosis():
             "code 3, and the pod has had 7 restarts",
         ),
         (ended(3), None, "CRASHING", "code 3"),
+        (ended(3), None, "CRASHING", "kubectl logs -c main."),
         (
             waiting("CreateContainerConfigError", 'secret "s" not found'),
             None,

@@ -5,8 +5,10 @@ import json
 import pytest
 import yaml
 
-from gateway.demo.objects import node, pod, reservation, taint
+from gateway.demo.objects import container, node, pod, reservation, taint
+from gateway.demo.scheduling import affinity, pod_term, spread
 from tests.support.placing import JOB, LIKE
+from tests.support.random_rules import HOST
 from tests.support.saved_fleet import saved_fleet
 
 AFFINITY = "scheduling.koordinator.sh/reservation-affinity"
@@ -125,3 +127,86 @@ async def test_a_pod_with_the_patch_runs_in_the_reservation():
     ) as gateway:
         report = await gateway.data(LIKE, {"input": {"likePod": "pod:c/default/p", "replicas": 2}})
     assert report["placement"]["fits"] is True
+
+
+DIAGNOSES = "{ pods { items { name diagnosis { blockers { kind } } } } }"
+
+
+async def diagnosed(*objects):
+    async with saved_fleet(*objects) as gateway:
+        items = (await gateway.data(DIAGNOSES))["pods"]["items"]
+    return {p["name"]: [each["kind"] for each in p["diagnosis"]["blockers"]] for p in items}
+
+
+@pytest.mark.parametrize(
+    ("controller", "verdict"),
+    [
+        ({"kind": "Job"}, True),
+        ({"name": "train"}, True),
+        ({"namespace": "default"}, True),
+        ({"kind": "StatefulSet"}, False),
+        ({"name": "other"}, False),
+        ({"kind": "Job", "uid": "1"}, None),
+    ],
+)
+async def test_what_an_owner_leaves_out_of_its_controller_matches_any(controller, verdict):
+    held = reserved(spec={"owners": [{"controller": controller}]})
+    async with saved_fleet(node("n", gpus=2), held, pod("p", gpus=1, owner="Job/train")) as gateway:
+        report = await gateway.data(LIKE, {"input": {"likePod": "pod:c/default/p"}})
+        listed = await gateway.data("{ reservations { items { podPatch } } }")
+    assert report["placement"]["fits"] is verdict
+    assert "None" not in listed["reservations"]["items"][0]["podPatch"]
+
+
+async def test_a_reservation_for_one_named_pod_is_room_for_that_pod_alone():
+    held = reserved(spec={"owners": [{"object": {"name": "b"}}]})
+    found = await diagnosed(node("n", gpus=2), held, *(pod(name, gpus=1) for name in "abc"))
+    assert found == {"a": ["RESERVED"], "b": [], "c": ["RESERVED"]}
+
+
+async def test_pods_that_differ_only_in_their_affinity_get_their_own_diagnoses():
+    pods = [
+        pod(name, gpus=1, labels=JOB, annotations={AFFINITY: json.dumps({"name": name})})
+        for name in ("gone", "r")
+    ]
+    assert await diagnosed(*TWO_NODES, reserved(), *pods) == {"gone": ["RESERVED"], "r": []}
+
+
+async def test_an_affinity_means_nothing_in_a_cluster_without_koordinator():
+    assert (await place(TWO_NODES, {"name": "r"}))["maxReplicas"] == 16
+
+
+WEB = {"app": "web"}
+APART = affinity(apart=[pod_term(HOST, WEB)])
+PORT = {"containers": [container(gpus=1) | {"ports": [{"containerPort": 80, "hostPort": 80}]}]}
+
+
+@pytest.mark.parametrize(
+    ("its", "ours", "as_stranger", "as_owner"),
+    [(PORT, PORT, 1, 2), (APART, {}, 8, 16), ({}, APART, 1, 2)],
+)
+async def test_a_reservation_counts_as_a_pod_for_all_but_its_owners(
+    its, ours, as_stranger, as_owner
+):
+    ours = ours | {"schedulerName": "koord-scheduler"}
+    for owners, most in ((JOB, as_stranger), (WEB, as_owner)):
+        held = reserved(gpus=1, owner_labels=owners)
+        held["spec"]["template"]["metadata"] = {"labels": WEB}
+        held["spec"]["template"]["spec"] |= its
+        async with saved_fleet(
+            *TWO_NODES, held, pod("p", gpus=1, labels=WEB, spec=ours)
+        ) as gateway:
+            report = await gateway.data(
+                LIKE, {"input": {"likePod": "pod:c/default/p", "replicas": 2}}
+            )
+        [option] = report["placement"]["options"]
+        assert option["maxReplicas"] == most
+
+
+async def test_a_spread_counts_the_reservations_of_others():
+    held = reserved(gpus=1, labels=WEB)
+    spec = {"topologySpreadConstraints": [spread(HOST, WEB)], "schedulerName": "koord-scheduler"}
+    nodes = [node("n", gpus=8), node("full")]
+    async with saved_fleet(*nodes, held, pod("p", gpus=1, labels=WEB, spec=spec)) as gateway:
+        report = await gateway.data(LIKE, {"input": {"likePod": "pod:c/default/p"}})
+    assert report["placement"]["fits"] is False

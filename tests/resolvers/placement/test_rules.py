@@ -151,7 +151,11 @@ async def test_preferences_and_fields_without_effect_leave_it_exact():
             }
         },
         "topologySpreadConstraints": [spread(ZONE, JOB) | {"whenUnsatisfiable": "ScheduleAnyway"}],
-        "volumes": [{"name": "shm", "emptyDir": {}}, {"name": "token", "projected": {}}],
+        "volumes": [
+            {"name": "shm", "emptyDir": {}},
+            {"name": "token", "projected": {}},
+            {"name": "files", "cephfs": {"monitors": []}},
+        ],
         "securityContext": {"runAsUser": 1},
         "schedulerName": "default-scheduler",
         "schedulingGates": [],
@@ -279,3 +283,46 @@ async def test_enough_in_all_but_on_no_one_node_is_fragmentation(used, kind):
     found = await like(objects, gpus=8)
     assert blocked_by(found) == [(kind, GPU)]
     assert f"{12 - used} is free; a comes closest, and lacks 4" in found["blockers"][0]["message"]
+
+
+@pytest.mark.parametrize(("operator", "most"), [("Gt", 8), ("Lt", 0)])
+async def test_a_toleration_may_compare_numbers(operator, most):
+    tolerations = [{"key": "sla", "operator": operator, "value": "900"}]
+    found = await like(
+        [node("n", gpus=8, taints=[taint("sla", "950")])], {"tolerations": tolerations}
+    )
+    assert found["maxReplicas"] == most
+
+
+async def test_more_pods_like_a_stateful_sets_do_not_share_its_volume():
+    running = pod("db-0", node="n", gpus=1, owner="StatefulSet/db", spec=mounting("data-db-0"))
+    storage = [volume_claim("data-db-0", "v", "ReadWriteOncePod"), volume("v")]
+    found = await like([*ONE_NODE, *storage, running], likePod="pod:c/default/db-0")
+    assert (found["verdict"], counts(found)) == (None, ("UPPER_BOUND", 0, 7))
+
+
+async def test_nodes_that_are_too_small_are_not_said_to_be_all_there_are():
+    found = await like([node("small", gpus=4), node("big", gpus=8, taints=[taint("t")])], gpus=8)
+    assert blocked_by(found) == [("CAPACITY", GPU), ("TAINT", "t")]
+    assert "too much for 1 node with at most 4" in found["blockers"][0]["message"]
+
+
+async def test_resources_are_no_blocker_while_there_are_enough_of_them():
+    main = container(gpus=1) | {"ports": [{"containerPort": 80, "hostPort": 80}]}
+    found = await like([node("a", gpus=1), node("b", gpus=8)], {"containers": [main]}, replicas=4)
+    assert blocked_by(found) == [("HOST_PORT", "80/TCP")]
+
+
+async def test_one_unlabelled_node_does_not_hide_that_a_spread_is_uneven():
+    old = pod("old", node="a", labels=JOB)
+    found = await like([node("0", gpus=8), *in_zones(a=8, b=0), old], spreading(spread(ZONE, JOB)))
+    assert "Its maxSkew" in found["blockers"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("requests", "words"), [({"hugepages-1Gi": "4Gi"}, "not offered"), ({"cpu": 20}, "Even empty")]
+)
+async def test_the_remedy_for_a_shortage_is_one_that_could_work(requests, words):
+    spec = {"containers": [container(gpus=1, requests=requests)]}
+    found = await like(in_zones(a=8, b=8), spec, replicas=3)
+    assert words in found["blockers"][0]["message"]

@@ -131,3 +131,15 @@ async def test_new_nodes_are_held_to_the_pods_rules(tmp_path, spec, to_add):
             provider.cloud.add_group(zone, template=machine("t", labels={ZONE: zone}))
         options = await ask(replicas=6, likePod="pod:c/default/p")
     assert {name: count for name, count, *_ in options} == to_add
+
+
+async def test_a_new_node_is_not_taken_for_the_live_one_that_it_is_modelled_on(tmp_path):
+    live, nominated = machine("live"), pod("nominated", gpus=8)
+    nominated["status"]["nominatedNodeName"] = "live"
+    by_name = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["live"]}]}
+    pinned = pod("pinned", gpus=8, spec=affinity(nodes={"nodeSelectorTerms": [by_name]}))
+    async with site(tmp_path, [live, nominated, pinned]) as (provider, ask):
+        del provider.methods["NodeGroupTemplateNodeInfo"]
+        provider.cloud.add_group("g", nodes=[live])
+        assert await ask(likePod="pod:c/default/pinned") == []
+        assert await ask(requests={"gpus": 8}) == [("g", 1, 0, True, None)]
