@@ -1,6 +1,5 @@
 """One cluster as the rules see it: its real objects, or those after a supposed change."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.selector import Selector
+from resolvers.placement.label_index import LabelIndex
 
 Record = TypeVar("Record")
 
@@ -29,7 +29,7 @@ class ClusterState:
     supposed: Mapping[type, Mapping[str, Any] | None] = field(default_factory=dict)
     # Whether its API server runs the ExtendedResourceToleration plugin.
     tolerates_extended_resources: bool = False
-    _by_label: dict[str, Mapping[str, list[Pod]]] = field(default_factory=dict, init=False)
+    pod_labels: LabelIndex = field(default_factory=LabelIndex)
 
     def records(self, record_type: type[Record]) -> Mapping[str, Record] | None:
         supposed = self.supposed
@@ -44,9 +44,13 @@ class ClusterState:
             return []
         pods: Iterable[Pod] = self.bound_pods()
         if first := next((each for each in selector.requirements if each.operator == "In"), None):
-            by_value = self._labelled(first.key)
-            pods = [pod for value in set(first.values) for pod in by_value.get(value, ())]
-        return [pod for pod in pods if selector.matches(pod.labels)]
+            pods = self.pod_labels.pods(self.nodes, first.key, first.values)
+            selector = Selector(tuple(each for each in selector.requirements if each is not first))
+        return (
+            [pod for pod in pods if selector.matches(pod.labels)]
+            if selector.requirements
+            else list(pods)
+        )
 
     def with_nodes(self, changed: Iterable[Node]) -> "ClusterState":
         """These take the place of those with their names."""
@@ -57,38 +61,13 @@ class ClusterState:
         if gone := {pod.id for key, pod in before.items() if key not in after}:
             groups = list(filter(None, ([p for p in each if p.id not in gone] for each in groups)))
         groups += [[pod] for key, pod in after.items() if key not in before]
-        state = replace(self, nodes={**self.nodes, **nodes}, anti_affine_pods=groups)
-        # Indexing a large cluster's pods again would take longer than a placement.
-        if len(nodes) * 10 < len(self.nodes):
-            for key, by_value in self._by_label.items():
-                state._by_label[key] = updated = dict(by_value)
-                for value in _by_value(old, key):
-                    updated[value] = [p for p in updated[value] if p.node_name not in nodes]
-                for value, found in _by_value(nodes.values(), key).items():
-                    updated[value] = updated.get(value, []) + found
-        return state
+        return replace(self, nodes={**self.nodes, **nodes}, anti_affine_pods=groups)
 
     def with_records(
         self, record_type: type[Record], records: Mapping[str, Record] | None
     ) -> "ClusterState":
         """These take the place of all of that type."""
-        state = replace(self, supposed={**self.supposed, record_type: records})
-        state._by_label.update(self._by_label)
-        return state
-
-    def _labelled(self, key: str) -> Mapping[str, list[Pod]]:
-        if key not in self._by_label:
-            self._by_label[key] = _by_value(self.nodes.values(), key)
-        return self._by_label[key]
-
-
-def _by_value(nodes: Iterable[Node], key: str) -> dict[str, list[Pod]]:
-    by_value = defaultdict(list)
-    for node in nodes:
-        for pod in node.pods or ():
-            if key in pod.labels:
-                by_value[pod.labels[key]].append(pod)
-    return by_value
+        return replace(self, supposed={**self.supposed, record_type: records})
 
 
 def _anti_affine(nodes: Iterable[Node]) -> dict[int, Pod]:

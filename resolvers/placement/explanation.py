@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 from resolvers.model.node import Node
 from resolvers.placement.blocker import Blocker
-from resolvers.placement.rules.rule import Check, NearMiss, Obstacle, RejectionReason
+from resolvers.placement.rules.rule import Check, NearMiss, RejectionReason
 from resolvers.placement.trial import Accepted, Rejected, as_tried
 
 # A node is of the wrong sort for the pod, or else it gets as far as one of the scheduler's
@@ -29,6 +30,8 @@ _STAGES = {RejectionReason.NODE_SELECTOR: 0} | {
     )
     for name in names.split()
 }
+_LAST_STAGE = max(_STAGES.values())
+_DEVICE_CLAIM = RejectionReason.DEVICE_CLAIM
 _MOST_BLOCKERS = 8
 _SAMPLE = 50
 
@@ -40,8 +43,14 @@ def of_rejected(
 ) -> list[Blocker]:
     """What stops the nodes that get furthest comes first."""
     stages: dict[int, Rejected] = defaultdict(list)
-    for node, obstacles in rejected:
-        stages[min([_stage(node, each) for each in obstacles], default=0)].append((node, obstacles))
+    for each in rejected:
+        node, obstacles = each
+        first = _LAST_STAGE
+        for reason, subject, _ in obstacles:
+            is_plain = node.gpu_layout and reason is not _DEVICE_CLAIM
+            if (stage := _STAGES[reason] if is_plain else _stage(node, reason, subject)) < first:
+                first = stage
+        stages[first].append(each)
     furthest = max(stages, default=0)
     blockers: dict[_Cause, Blocker] = {}
     for stage in sorted(stages, reverse=True):
@@ -63,11 +72,10 @@ def of_accepted(checks: Sequence[Check], accepted: Accepted) -> list[Blocker]:
     return [blocker for check in limiting if (blocker := check.explain_full(nodes))]
 
 
-def _stage(node: Node, obstacle: Obstacle) -> int:
-    reason, subject, _ = obstacle
+def _stage(node: Node, reason: RejectionReason, subject: str | None) -> int:
     if reason is RejectionReason.INSUFFICIENT and "/" in (subject or "") and not node.gpu_layout:
         return _STAGES[reason] if subject in node.total else _WRONG_SORT
-    if reason is RejectionReason.DEVICE_CLAIM and not node.devices:
+    if reason is _DEVICE_CLAIM and not node.devices:
         return _WRONG_SORT
     return _STAGES[reason]
 
@@ -79,13 +87,13 @@ def _causes(
     misses = defaultdict(list)
     for node, obstacles in rejected:
         for reason, subject, missing in obstacles:
-            misses[reason, subject].append(NearMiss(node, missing))
+            misses[reason, subject].append((node, missing))
     later = []
     for cause, found in sorted(misses.items(), key=lambda each: -len(each[1])):
-        if any(_stage(miss.node, (*cause, None)) == stage for miss in found):
-            yield cause, found
+        if _STAGES[cause[0]] == stage or (stage == _WRONG_SORT == _stage(found[0][0], *cause)):
+            yield cause, list(starmap(NearMiss, found))
         elif with_shared and len(found) == len(rejected):
-            later.append((cause, found))
+            later.append((cause, list(starmap(NearMiss, found))))
     yield from later
 
 

@@ -9,7 +9,7 @@ from resolvers.runtime.context import Context
 
 
 def state_of(context: Context, cluster: Cluster) -> ClusterState:
-    """Of a cluster that has a mirror. It keeps what it works out, so use one for many pods."""
+    """Of a cluster that has a mirror."""
     snapshot = context.snapshot(cluster)
     assert snapshot is not None
     kubernetes = (cluster.hub or cluster).settings.kubernetes
@@ -21,6 +21,7 @@ def state_of(context: Context, cluster: Cluster) -> ClusterState:
         anti_affine_pods=list((snapshot[ANTI_AFFINE_PODS] or {}).values()),
         nominated_pods=snapshot[NOMINATED_PODS] or {},
         koordinator_scheduler=cluster.settings.koordinator.scheduler_name,
+        pod_labels=cluster.pod_labels,
         has_koordinator=SourceKind.KOORDINATOR in snapshot.sources,
         tolerates_extended_resources=bool(
             snapshot[MANAGED_SERVICES] if plugin == "auto" else plugin

@@ -10,6 +10,7 @@ from resolvers.core.errors import SettingsError
 from resolvers.kubernetes.client.api import KubernetesClient, connect
 from resolvers.kubernetes.mirror.mirror import Mirror
 from resolvers.kubernetes.saved import SavedObjects, read_saved
+from resolvers.placement.label_index import LabelIndex
 from resolvers.placement.scale_up import NewNodes
 from resolvers.runtime.settings import ClusterSettings
 from resolvers.upstreams.adapter import Adapter, AdapterDependencies
@@ -37,6 +38,7 @@ class Cluster:
     tunnel: Tunnel | None = None
     adapters: dict[type[Adapter], Adapter] = field(default_factory=dict)
     new_nodes: NewNodes = field(default_factory=NewNodes)
+    pod_labels: LabelIndex = field(default_factory=LabelIndex)
 
     @classmethod
     def configured(

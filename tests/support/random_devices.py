@@ -133,7 +133,6 @@ def random_claim_spec(chance):
         return request(name, NVIDIA, chance.choice(counts), *expressions, **fields)
 
     profile = f"{_OWN}.profile == '{chance.choice(['1g.6gb', '2g.12gb'])}'"
-    share = {"capacity": {"requests": {"bandwidth": chance.choice(["1G", "3G", "7G"])}}}
     return chance.choice(
         [
             spec_of(cards("gpus")),
@@ -144,16 +143,21 @@ def random_claim_spec(chance):
             spec_of(cards("some", [1, 2]), cards("more", [1])),
             spec_of(first_available("gpus", cards("many", [2, 4]), cards("few", [1]))),
             spec_of(request("part", MIG, chance.choice([1, 2]), *chance.choice([[], [profile]]))),
-            spec_of(request("link", LINK, **chance.choice([share, share, {}]))),
         ]
     )
 
 
-def random_claims(chance, name, namespace="default"):
+def random_share_spec(chance):
+    """Only a scheduler with consumable capacity allocates it."""
+    share = {"capacity": {"requests": {"bandwidth": chance.choice(["1G", "3G", "7G"])}}}
+    return spec_of(request("link", LINK, **chance.choice([share, share, {}])))
+
+
+def random_claims(chance, name, namespace="default", random_spec=random_claim_spec):
     """Templates and claims to create, and the `resourceClaims` of a pod that uses them."""
     objects, entries = [], []
     for n in range(chance.choice([1, 1, 1, 2])):
-        own, spec = f"{name}-{n}", random_claim_spec(chance)
+        own, spec = f"{name}-{n}", random_spec(chance)
         if chance.random() < 0.15:
             objects.append(resource_claim(own, spec, namespace))
             entries.append({"name": f"claim-{n}", "resourceClaimName": own})

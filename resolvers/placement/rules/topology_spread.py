@@ -1,6 +1,7 @@
 """No domain gets more than `maxSkew` matching pods ahead of the emptiest one."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from resolvers.model.constraints import SpreadConstraint
 from resolvers.model.metadata import blocking_taints
@@ -50,9 +51,7 @@ class _TopologySpread(Check):
             else:
                 level = skew.level({})
                 self._closed[key] = {domain for domain, count in counts.items() if count > level}
-            if selector and any(
-                _is_counted(p, demand) and selector.matches(p.labels) for p in nominated
-            ):
+            if selector and any(selector.matches(p.labels) for p in _counted(nominated, demand)):
                 self.unchecked = ["nominated pods in its topology spread"]
         self.limits = limits
 
@@ -115,14 +114,16 @@ def _counts(
     if not (selector and selector.requirements):
         return counts
     reserved = [pod for pod in reserve_pods(pods, cluster) if selector.matches(pod.labels)]
-    for pod in (*cluster.pods_matching(selector), *reserved):
-        if pod.node_name in domains and _is_counted(pod, pods.demand):
-            counts[domains[pod.node_name]] += 1
+    counted = _counted(cluster.pods_matching(selector) + reserved, pods.demand)
+    for name, count in Counter([pod.node_name for pod in counted]).items():
+        if name in domains:
+            counts[domains[name]] += count
     return counts
 
 
-def _is_counted(pod: Pod, demand: Demand) -> bool:
-    return pod.namespace == demand.namespace and not pod.terminating
+def _counted(pods: Iterable[Pod], demand: Demand) -> list[Pod]:
+    namespace = demand.namespace
+    return [pod for pod in pods if pod.namespace == namespace and not pod.terminating]
 
 
 def _obstacle(key: str) -> Obstacle:

@@ -14,7 +14,13 @@ from resolvers.kubernetes.kinds.resource_claim_template import CLAIM_TEMPLATES
 from resolvers.kubernetes.kinds.resource_slice import RESOURCE_SLICES
 from tests.support.gateway import eventually
 from tests.support.one_cluster import gateway_over
-from tests.support.random_devices import device_classes, random_claims, random_devices
+from tests.support.random_devices import (
+    device_classes,
+    random_claim_spec,
+    random_claims,
+    random_devices,
+    random_share_spec,
+)
 
 FLEETS = int(os.environ.get("JUDGED_FLEETS", "5"))
 FIRST_SEED = int(os.environ.get("JUDGED_SEED", "0"))
@@ -25,7 +31,7 @@ PLACE = """query($pod: ID!) { placement(input: {likePod: $pod}) {
   options { minReplicas maxReplicas certainty } } }"""
 
 
-def random_fleet(chance, fleet):
+def random_fleet(chance, fleet, random_spec):
     """Its objects, and the requests and spec of a job."""
     objects = device_classes(GPU)
     for name in (f"{fleet}-{n}" for n in range(chance.randint(2, 4))):
@@ -34,7 +40,7 @@ def random_fleet(chance, fleet):
         objects += [node(name, gpus=cards, resources={"pods": chance.choice([3, 9, 9])}), *devices]
     if chance.random() < 0.12:
         return objects, {GPU: chance.choice([1, 2, 3])}, {}
-    claims, entries = random_claims(chance, fleet)
+    claims, entries = random_claims(chance, fleet, random_spec=random_spec)
     return objects + claims, {"cpu": "100m"}, {"resourceClaims": entries}
 
 
@@ -67,9 +73,9 @@ def bound_when_settled(api_server, fleet, offered):
     return offered - len(waiting)
 
 
-async def judge(gateway, api_server, seed):
+async def judge(gateway, api_server, seed, random_spec=random_claim_spec):
     fleet = f"fleet-{seed}"
-    objects, requests, spec = random_fleet(random.Random(seed), fleet)
+    objects, requests, spec = random_fleet(random.Random(seed), fleet, random_spec)
     # On a node that does not exist, it counts for nothing.
     example = pod(fleet, requests=requests, spec=spec | {"nodeName": "elsewhere"})
     await asyncio.to_thread(api_server.create, *objects, example)
@@ -99,3 +105,12 @@ async def test_the_scheduler_binds_as_many_as_we_count(api_server, scheduler, cl
     print(f"{FLEETS} fleets: {dict(certainties)}, {counts.count(0)} with room for none")
     assert certainties["EXACT"] > FLEETS / 2
     assert len(set(counts)) >= 3
+
+
+async def test_it_binds_as_many_shares_of_a_device_as_we_count(api_server, claim_controller):
+    seeds = range(FIRST_SEED, FIRST_SEED + FLEETS // 2 + 1)
+    with api_server.scheduler(consumable_capacity=True):
+        async with gateway_over(api_server.settings) as gateway:
+            results = [await judge(gateway, api_server, seed, random_share_spec) for seed in seeds]
+    print(f"{len(seeds)} fleets with shares: {dict(Counter(each for each, _ in results))}")
+    assert any(most > 1 for _, most in results)
