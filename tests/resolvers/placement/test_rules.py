@@ -314,8 +314,9 @@ async def test_resources_are_no_blocker_while_there_are_enough_of_them():
 
 
 async def test_one_unlabelled_node_does_not_hide_that_a_spread_is_uneven():
-    old = pod("old", node="a", labels=JOB)
-    found = await like([node("0", gpus=8), *in_zones(a=8, b=0), old], spreading(spread(ZONE, JOB)))
+    db = {"app": "db"}
+    old = [pod(name, node="a", labels=db) for name in "xy"]
+    found = await like([node("0", gpus=8), *in_zones(a=8, b=0), *old], spreading(spread(ZONE, db)))
     assert "Its maxSkew" in found["blockers"][0]["message"]
 
 
