@@ -8,9 +8,9 @@ from gateway.demo.fleet import workloads
 from gateway.demo.fleet.claims import add_devices
 from gateway.demo.fleet.cluster import Cluster, RunningPod, ago
 from gateway.demo.fleet.node_state import NodeState
-from gateway.demo.fleet.pending import add_pending
 from gateway.demo.fleet.plan import PROD, Role
 from gateway.demo.fleet.reservations import add_reservations
+from gateway.demo.fleet.stuck import add_pending, crash_one_job
 from gateway.demo.fleet.workloads import Workload
 from resolvers.model.quantity import format_quantity
 
@@ -31,6 +31,8 @@ def populate(cluster: Cluster, reservations: int) -> None:
     if cluster.plan is PROD:
         add_pending(cluster)
     population.add_jobs()
+    if cluster.plan is PROD:
+        crash_one_job(cluster)
     population.add_services()
 
 

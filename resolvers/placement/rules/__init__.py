@@ -28,6 +28,7 @@ from resolvers.placement.rules.scheduler_name import SCHEDULER_NAME
 from resolvers.placement.rules.shared_cards import SHARED_CARDS
 from resolvers.placement.rules.taints import TAINTS
 from resolvers.placement.rules.topology_spread import TOPOLOGY_SPREAD
+from resolvers.placement.rules.uncounted_gpus import UNCOUNTED_GPUS
 from resolvers.placement.rules.volumes import VOLUMES
 
 RULES: list[Rule] = [
@@ -57,6 +58,7 @@ RULES: list[Rule] = [
     DEVICE_CLAIMS,
     SAME_TOPOLOGY,
     ALLOCATE_POLICY,
+    UNCOUNTED_GPUS,
     PLACEHOLDER_PODS,
     PREEMPTION,
 ]

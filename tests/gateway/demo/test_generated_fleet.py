@@ -132,7 +132,9 @@ async def test_the_demo_has_something_for_every_finding_about_a_fleet(upstreams)
     async with running_gateway(upstreams.settings) as gateway:
         data = await gateway.data(query)
     kinds = {each["name"] for each in data["kinds"]["enumValues"]}
-    assert kinds - {each["kind"] for each in data["findings"]["items"]} == {"MALFORMED_RECORD"}
+    # These would take a broken upstream, a dead replica and an overcommitted node.
+    left_out = {"MALFORMED_RECORD", "POOL_WRITE_INTERRUPTED", "RESERVATION_OVERRUN"}
+    assert kinds - {each["kind"] for each in data["findings"]["items"]} == left_out
 
 
 @pytest.mark.parametrize("wanted", [(64, 768, 6, 14, 12), (500, 1000, 20, 50, 250)])

@@ -76,3 +76,12 @@ async def test_a_share_that_koordinator_refuses_is_an_input_error(amounts, words
         [error] = (await gateway.query(LIKE, {"input": {"requests": {"other": other}}}))["errors"]
     assert error["extensions"]["code"] == "BAD_USER_INPUT"
     assert words in error["message"]
+
+
+@pytest.mark.parametrize(
+    ("resource", "fits"), [("example.com/vgpu", None), ("google.com/tpu", False)]
+)
+async def test_gpus_that_are_not_counted_leave_a_no_open(resource, fits):
+    async with saved_fleet(node("n", resources={resource: 8})) as gateway:
+        report = (await gateway.data(LIKE, {"input": {"requests": {"gpus": 1}}}))["placement"]
+    assert (report["fits"], bool(report["uncheckedRules"])) == (fits, fits is None)

@@ -1,11 +1,11 @@
-"""Pods that wait, each for another cause."""
+"""Pods that do not run, each for another cause."""
 
 from datetime import timedelta
 
 from gateway.demo.fleet import machines, workloads
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.workloads import Workload
-from gateway.demo.objects import GPU, Json
+from gateway.demo.objects import GPU, Json, condition
 from gateway.demo.scheduling import affinity, mounting, pod_term
 
 _NO_NODE = "0/{nodes} nodes are available: "
@@ -43,3 +43,18 @@ def add_pending(cluster: Cluster) -> None:
     for job, spec, message in _WAITING[: max(0, cluster.pods_wanted)]:
         pod = job.pod(cluster.pod_name(job), message.format(nodes=len(cluster.nodes)), **spec)
         cluster.put(pod, timedelta(minutes=40))
+
+
+def crash_one_job(cluster: Cluster) -> None:
+    """It keeps its cards, and no longer comes and goes with the other jobs."""
+    job = next((each for each in cluster.jobs if GPU in each.workload.devices), None)
+    if job and (pod := cluster.store.get("pods", job.name, job.workload.namespace)):
+        cluster.jobs.remove(job)
+        pod["status"]["containerStatuses"][0] |= {
+            "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+            "lastState": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}},
+            "ready": False,
+            "restartCount": 14,
+        }
+        pod["status"]["conditions"] = [condition("Ready", False, "ContainersNotReady")]
+        cluster.store.put(pod)
