@@ -16,6 +16,7 @@ from resolvers.model.accelerators import is_other_hardware
 from resolvers.model.gpu import (
     HAMI_RESOURCES,
     LARGEST_INT,
+    WHOLE_CARD_RESOURCES,
     GpuAllocation,
     GpuCard,
     GpuLayout,
@@ -151,12 +152,18 @@ def _why_uncounted(node: Node, requested: Amounts, pods: Sequence[Pod]) -> str |
     if layout is None or layout.problem or node.gpu_problem:
         return (layout.problem if layout else None) or node.gpu_problem
     scheme = scheme_of(layout)
-    for name in sorted(card_resources(tuple(node.total))):
-        if scheme.counts(layout, name):
-            continue
-        if node.total[name] and is_other_hardware(name):
+    # Another vendor's cards, or the labelled ones that are missing, under another name.
+    own = {*layout.weights, layout.whole_resource}
+    lacks_cards = (layout.labelled_count or 0) > (layout.card_count or 0)
+    for name in sorted(card_resources((*node.total, *HAMI_RESOURCES))):
+        is_counted = scheme.counts(layout, name)
+        if name in WHOLE_CARD_RESOURCES:
+            is_other = bool(layout.weights) and name not in own
+        else:
+            is_other = not is_counted and (lacks_cards or is_other_hardware(name))
+        if is_other and node.total.get(name):
             return f"it also has {name}"
-        if name in requested:
+        if not is_counted and name in requested:
             return f"its pods also take them as {name}"
     if unread := [(pod.id, pod) for pod in pods if pod.unreadable_annotation]:
         _, pod = min(unread)

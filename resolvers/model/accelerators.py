@@ -6,6 +6,10 @@ from functools import lru_cache
 # People name the networks between GPUs after them, and the name becomes a resource's.
 _NETWORK = re.compile(
     r"^networking\.|rdma|gpudirect|sriov[-_]?net|[-_/]v?nic|roce(?![a-z]{2})|infiniband|nvswitch"
+    r"|mellanox|mlnx|mlx[0-9]|connectx|bluefield|pensando|pollara"
+    r"|[-_/](?:cx[4-9]|bf[2-4]|rail[0-9]*)(?![a-z0-9])"
+    # As NVIDIA's network operator names them. What follows is often a port, such as p1.
+    r"|^nvidia\.com/(?:sriov|hostdev)"
     r"|[-_/](?:ib|efa|eni|net|network)[0-9]*(?:$|[-_./])"
 )
 # Makers whose device plugins advertise nothing but accelerators.

@@ -9,10 +9,20 @@ Sources:
   reference of vGPU types.
 - K80, M60, P4, P100, and what GKE's names stand for: Google's "GPU platforms" page, and the
   instance mapper in GoogleCloudPlatform/professional-services.
+- P40, M10, Quadro and GeForce: NVIDIA's product specifications.
+- Machines with part of a card: the pages of Azure's NV series and of AWS's G6f.
 - AMD: ROCm's "Accelerator and GPU hardware specifications".
 """
 
+import re
 from typing import NamedTuple
+
+PARTIAL_CARD_INSTANCE_TYPES = re.compile(
+    r"standard_nv(?:(?:6|12|18)ads_a10_v5|(?:4|8|16)as_v4|(?:4|8|12)ads_v710_v5)|gr?6f\..+",
+    re.IGNORECASE,
+)
+# Eight MI250 boards, of two each.
+MOST_AMD_CARDS = 16
 
 
 class Hardware(NamedTuple):
@@ -71,6 +81,7 @@ HARDWARE = (
     Hardware("L20", 48),
     Hardware("L40", 48),
     Hardware("L40S", 48),
+    Hardware("M10", 8),
     Hardware("M60", 8),
     Hardware("MI100", 32),
     Hardware("MI210", 64),
@@ -79,11 +90,20 @@ HARDWARE = (
     Hardware("MI300A", 128),
     Hardware("MI300X", 192),
     Hardware("MI325X", 256),
+    Hardware("MI350X", 288),
+    Hardware("MI355X", 288),
     Hardware("P4", 8),
+    Hardware("P40", 24),
     Hardware("P100", 16, "NVIDIA-TESLA-P100", needs_mark=True),
+    Hardware("RTX 3090", 24),
+    # Many have been rebuilt with twice the memory.
+    Hardware("RTX 4090", 24, needs_mark=True),
     Hardware("RTX 5000 Ada", 32),
+    Hardware("RTX 5090", 32),
     Hardware("RTX 5880 Ada", 48),
+    Hardware("RTX 6000", 24, "QUADRO-RTX-6000 GRID-RTX6000 GRID-RTX6000P", needs_mark=True),
     Hardware("RTX 6000 Ada", 48),
+    Hardware("RTX 8000", 48, "GRID-RTX8000P"),
     Hardware("RTX A5000", 24),
     Hardware("RTX A5500", 24),
     Hardware("RTX A6000", 48),

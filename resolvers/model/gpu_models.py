@@ -7,7 +7,11 @@ from resolvers.model.gpu_hardware import HARDWARE, Hardware
 
 # Families are matched by shape, so that a new member needs no release: H100, GB200, L40S, MI300X.
 _DATACENTER = re.compile(r"(?:G[BH]|[ABHKLMPTV])[0-9]{1,3}[GS]?|MI[0-9]{2,3}[AX]?")
-_RTX = re.compile(r"\b([GR]TX) ?(PRO)? ?(?:SERVER )?(A?[0-9]{3,4}) ?(TI SUPER|TI|SUPER|ADA|D)?\b")
+_RTX = re.compile(
+    r"\b([GR]TX) ?(PRO)? ?(?:SERVER )?(A?[0-9]{3,4}) ?(?:SFF )?(TI SUPER|TI|SUPER|ADA|D)?\b"
+)
+# These have a desktop card's name and less memory.
+_MOBILE = re.compile(r"\b(?:LAPTOP|MOBILE|EMBEDDED)\b")
 # SkyPilot and CoreWeave leave out the "RTX" of these.
 _BARE_RTX = re.compile(r"A[2-6][05]00")
 _SUFFIXES = {"TI": " Ti", "SUPER": " Super", "TI SUPER": " Ti Super", "ADA": " Ada", "D": " D"}
@@ -37,6 +41,8 @@ def gpu_model(product: str) -> str:
 @lru_cache(maxsize=1024)
 def hardware_of(product: str, memory: int | None = None) -> tuple[Hardware, ...]:
     """The table's rows that it may be. `memory`, as a driver reports it, tells sizes apart."""
+    if _MOBILE.search(_name(product)):
+        return ()
     rows = [each for each in HARDWARE if each.model == gpu_model(product)]
     if size := _stated_gibibytes(product):
         return tuple(each for each in rows if each.gibibytes == size)

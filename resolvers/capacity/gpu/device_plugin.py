@@ -6,11 +6,12 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from resolvers.capacity.gpu.card_loads import CardLoads
-from resolvers.capacity.gpu.evidence import checked
+from resolvers.capacity.gpu.evidence import checked, not_counted
 from resolvers.capacity.gpu.koordinator_shares import asked_shares
 from resolvers.capacity.gpu.scheme import CardUse, NodeFacts, Scheme, whole_number
 from resolvers.capacity.gpu.units import cards_in, load_of
 from resolvers.model.gpu import (
+    AMD_GPU,
     KOORDINATOR_SHARED,
     NVIDIA_GPU,
     WHOLE_CARD_RESOURCES,
@@ -19,6 +20,7 @@ from resolvers.model.gpu import (
     GpuLayout,
     GpuRequest,
 )
+from resolvers.model.gpu_hardware import MOST_AMD_CARDS
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.resources import Amounts, subtract_amounts
@@ -86,4 +88,13 @@ class DevicePlugin(Scheme):
 def unshared_layout(base: GpuLayout, node: NodeFacts, weights: dict[str, float]) -> GpuLayout:
     count = cards_in(node.capacity, weights)
     layout = replace(base, card_count=count, weights=weights, whole_resource=next(iter(weights)))
-    return checked(layout, node.labels)
+    if (units := node.capacity.get(AMD_GPU, 0)) > MOST_AMD_CARDS:
+        problem = f"no machine holds {units} AMD cards, so they may be partitions or shares"
+        return not_counted(layout, problem)
+    if not (units and "nvidia.com/gpu.product" in node.labels):
+        return checked(layout, node.labels)
+    # NVIDIA's labels say nothing of another vendor's cards.
+    if NVIDIA_GPU not in weights:
+        return not_counted(layout, f"its labels name NVIDIA's cards, but it has only {AMD_GPU}")
+    own = checked(replace(layout, card_count=count - units), node.labels)
+    return own if own.problem else layout

@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from resolvers.capacity.gpu.labels import CLOUD_COUNT_LABELS, Labels, number
 from resolvers.model.gpu import MIB, GpuLayout
-from resolvers.model.gpu_models import hardware_of, nominal_gibibytes
+from resolvers.model.gpu_hardware import PARTIAL_CARD_INSTANCE_TYPES
+from resolvers.model.gpu_models import hardware_of, nominal_gibibytes, vgpu_gibibytes
 
 # Partitions and vGPUs have at most half of a card's memory, and drivers keep far less than that.
 _LEAST_OF_NOMINAL = 0.7
@@ -12,7 +13,11 @@ _LEAST_OF_NOMINAL = 0.7
 
 def checked(layout: GpuLayout, labels: Labels) -> GpuLayout:
     """As it is, or with no count where the labels contradict it."""
-    problem = _more_than_labelled(layout, labels) or _less_than_a_card(layout)
+    problem = (
+        _more_than_labelled(layout, labels)
+        or _less_than_a_card(layout)
+        or _on_part_of_a_card(layout, labels)
+    )
     return not_counted(layout, problem) if problem else layout
 
 
@@ -27,6 +32,14 @@ def _more_than_labelled(layout: GpuLayout, labels: Labels) -> str | None:
         return f"its resources make {cards:g} cards, but its labels say {labelled:g}"
     if (by_cloud := number(labels, *CLOUD_COUNT_LABELS)) and cards > by_cloud:
         return f"its resources make {cards:g} cards, but its cloud's label says {by_cloud}"
+    return None
+
+
+def _on_part_of_a_card(layout: GpuLayout, labels: Labels) -> str | None:
+    """A vGPU's name, where a label gives it, says how large the part is."""
+    machine = labels.get("node.kubernetes.io/instance-type", "")
+    if PARTIAL_CARD_INSTANCE_TYPES.fullmatch(machine) and not vgpu_gibibytes(layout.product or ""):
+        return f"a {machine} has only part of a card, and no label names that vGPU"
     return None
 
 

@@ -56,22 +56,23 @@ class Hami(Scheme):
     # Its scheduler knows nothing of Koordinator's reservations.
     reservable = False
 
-    _registration = annotations.REGISTRATION
+    _registrations: ClassVar[tuple[str, ...]] = (
+        annotations.REGISTRATION,
+        annotations.OLD_REGISTRATION,
+    )
     _resource, _memory, _cores = NVIDIA_GPU, HAMI_MEMORY, HAMI_CORES
     _in_compute_units = False
 
     def recognise(self, node: NodeFacts, base: GpuLayout) -> GpuLayout | None:
-        if not (text := node.annotations.get(self._registration)):
+        if not (key := next(filter(node.annotations.get, self._registrations), None)):
             return None
         base = replace(base, sharing=GpuSharing.HAMI)
         try:
             cards = annotations.parse_registration(
-                text, cores_are_percent=not self._in_compute_units
+                node.annotations[key], cores_are_percent=not self._in_compute_units
             )
         except ValueError as error:
-            return not_counted(
-                base, f"its {self._registration} annotation cannot be read ({error})"
-            )
+            return not_counted(base, f"its {key} annotation cannot be read ({error})")
         if not cards:
             return None
         slots = sum(card.shares_total for card in cards)
@@ -90,6 +91,8 @@ class Hami(Scheme):
         }
         if self._resource == NVIDIA_GPU and cordoned - {""}:
             cards = tuple(replace(card, cordoned=card.uuid in cordoned) for card in cards)
+        if units > slots and not cards[0].mig_profiles:
+            base = replace(base, problem=f"HAMi registers only {slots} of its {units} {resource}")
         if part := next((card for card in cards if is_part_of_a_card(card.product or "")), None):
             base = replace(base, problem=f"HAMi takes each {part.product} vGPU for a whole card")
         return replace(_described(base, cards), whole_resource=resource)
@@ -201,7 +204,7 @@ class HamiAmd(Hami):
     name = "HAMi for AMD"
     overrides = ("device plugin", "Koordinator")
 
-    _registration = annotations.AMD_REGISTRATION
+    _registrations = (annotations.AMD_REGISTRATION,)
     _resource, _memory, _cores = AMD_GPU, HAMI_AMD_MEMORY, HAMI_AMD_CORES
     _in_compute_units = True
 

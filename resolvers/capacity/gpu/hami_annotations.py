@@ -13,6 +13,8 @@ from resolvers.model.gpu import LARGEST_INT, MIB, CardShare, GpuCard, MigProfile
 from resolvers.model.gpu_models import gpu_model, hardware_of, is_about, nominal_gibibytes
 
 REGISTRATION = "hami.io/node-nvidia-register"
+# Early releases. Their pods are charged by their requests.
+OLD_REGISTRATION = "4pd.io/node-nvidia-register"
 ALLOCATION = "hami.io/vgpu-devices-allocated"
 AMD_REGISTRATION = "hami.io/node-amd-register"
 AMD_ALLOCATION = "hami.io/amd-devices-allocated"

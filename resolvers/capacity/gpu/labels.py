@@ -10,15 +10,18 @@ Labels = Mapping[str, str]
 
 GKE = "cloud.google.com/gke-"
 _EKS = ("karpenter.k8s.aws/instance-", "eks.amazonaws.com/instance-")
+_AKS = "karpenter.azure.com/sku-"
 _COREWEAVE = "gpu.nvidia.com/"
 # What a driver reports comes first, then what a cloud sets, then what people set.
 _PRODUCT_LABELS = (
     "nvidia.com/gpu.product",
     "amd.com/gpu.product-name",
+    "beta.amd.com/gpu.product-name",
     "node.koordinator.sh/gpu-model",
     "aliyun.accelerator/nvidia_name",
     f"{GKE}accelerator",
     *(f"{prefix}gpu-name" for prefix in _EKS),
+    f"{_AKS}gpu-name",
     f"{_COREWEAVE}class",
     f"{_COREWEAVE}model",
     "nebius.com/gpu-name",
@@ -31,22 +34,29 @@ _ACCELERATOR_LABELS = (f"{GKE}tpu-accelerator", *(f"{prefix}accelerator-name" fo
 CLOUD_COUNT_LABELS = (
     f"{GKE}accelerator-count",
     *(f"{prefix}gpu-count" for prefix in _EKS),
+    f"{_AKS}gpu-count",
     f"{_COREWEAVE}count",
 )
 CLOUD_MEMORY_LABELS = tuple(f"{prefix}gpu-memory" for prefix in _EKS)
 # People put these in the labels above. A p3.2xlarge has no "P3", nor an a2-highgpu-1g an A2.
 _INSTANCE_TYPE = re.compile(r"\.(?:[0-9]*x?large|metal)|^[a-z][0-9]x?-(?:[a-z]+gpu|standard)-")
+# And these, on the nodes that have no accelerator.
+_NO_PRODUCT = ("none", "false", "cpu")
 
 
 def labelled_layout(labels: Labels) -> GpuLayout:
-    products = filter(None, map(labels.get, (*_PRODUCT_LABELS, *_ACCELERATOR_LABELS)))
-    product = next((each for each in products if not _INSTANCE_TYPE.search(each)), None)
+    product = next((each for each in _products(labels) if not _INSTANCE_TYPE.search(each)), None)
     return GpuLayout(
         model=product and gpu_model(product),
         product=product,
         memory_per_card=_memory(labels),
         labelled_count=number(labels, "nvidia.com/gpu.count", *CLOUD_COUNT_LABELS),
     )
+
+
+def _products(labels: Labels) -> list[str]:
+    values = filter(None, map(labels.get, (*_PRODUCT_LABELS, *_ACCELERATOR_LABELS)))
+    return [each for each in values if each.lower() not in _NO_PRODUCT]
 
 
 def _memory(labels: Labels) -> int | None:
@@ -61,7 +71,7 @@ def _memory(labels: Labels) -> int | None:
 
 def names_a_gpu(labels: Labels) -> bool:
     return (
-        any(map(labels.get, (*_PRODUCT_LABELS, *_ACCELERATOR_LABELS)))
+        bool(_products(labels))
         or labels.get("nvidia.com/gpu.present") == "true"
         or labels.get("feature.node.kubernetes.io/amd-gpu") == "true"
         or labels.get("kubernetes.azure.com/accelerator") in ("nvidia", "amd")

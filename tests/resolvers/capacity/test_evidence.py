@@ -10,6 +10,8 @@ from tests.support.saved_fleet import GIB, MIB
 
 GKE = "cloud.google.com/gke-accelerator"
 EKS_COUNT = "karpenter.k8s.aws/instance-gpu-count"
+TYPE = "node.kubernetes.io/instance-type"
+AKS = {"karpenter.azure.com/sku-gpu-name": "T4", "karpenter.azure.com/sku-gpu-count": "2"}
 MI300X = {"amd.com/gpu.product-name": "AMD_Instinct_MI300X_OAM"}
 ACCELERATORS = """huawei.com/Ascend910 huawei.com/npu-core amd.com/cpx_nps4 habana.ai/gaudi
   aws.amazon.com/neuron aws.amazon.com/neuroncore google.com/tpu cloud-tpus.google.com/v3
@@ -22,6 +24,8 @@ OTHER_DEVICES = """rdma/hca rdma/gpu_ib rdma/a100_roce vpc.amazonaws.com/efa
   nvidia.com/GH100_H100_NVSwitch amd.com/vnic intel.com/sriov_netdevice qat.intel.com/cy
   sgx.intel.com/epc devices.kubevirt.io/kvm smarter-devices/fuse squat.ai/input example.com/output
   hugepages-2Mi attachable-volumes-aws-ebs kubernetes.io/batch-cpu koordinator.sh/rdma
+  nvidia.com/bf3-p0-vfs nvidia.com/sriov_p1 nvidia.com/cx7_p1 nvidia.com/mlnx_sriov_b2
+  nvidia.com/rail_a1 openshift.io/gpu1_mlx5 mellanox.com/gpu_rail1 amd.com/pollara_p0
   vpc.amazonaws.com/pod-eni example.com/dongle""".split()  # noqa: SIM905
 
 
@@ -52,15 +56,49 @@ async def test_another_accelerator_beside_counted_cards_is_a_finding():
     assert await most([both], {"gpus": 1} | other({"habana.ai/gaudi": 8})) == 1
 
 
+BESIDE = [
+    ("amd.com/gpu", {"nvidia.com/mig-1g.5gb": 7}, nvidia(count=1)),
+    ("amd.com/gpu", {"nvidia.com/gpu": 4}, nvidia(count=1, replicas=4)),
+    ("nvidia.com/gpu-4gb", {"nvidia.com/gpu": 1}, nvidia(count=2)),
+]
+
+
+@pytest.mark.parametrize(("name", "resources", "labels"), BESIDE)
+async def test_cards_that_the_nodes_scheme_leaves_out_are_a_finding(name, resources, labels):
+    found = await counted(node("n", resources=resources | {name: 2}, labels=labels))
+    assert found.cards()[0] == 1 and f"also has {name}" in found.messages
+    assert found.nodes["n"]["capacity"]["uncountedGpuNodes"] == 1
+
+
+@pytest.mark.parametrize("text", ["none", "False", "cpu"])
+async def test_a_label_that_says_there_is_no_accelerator_names_none(text):
+    found = await counted(node("n", labels={"k8s.amazonaws.com/accelerator": text}))
+    assert (found.nodes["n"]["gpu"], found.findings) == (None, [])
+
+
 def mig(product, slices, **labels):
     return {"gpus": slices, "labels": nvidia(product=product, count=slices) | labels}
 
 
 CONTRADICTED = {
     "24576 MiB and a whole MI300X has 192": {
-        "resources": {"amd.com/gpu": 64},
+        "resources": {"amd.com/gpu": 8},
         "labels": MI300X | {"amd.com/gpu.vram": "24G"},
     },
+    "no machine holds 64 AMD cards": {
+        "resources": {"amd.com/gpu": 64},
+        "labels": {"amd.com/gpu.vram": "24G"},
+    },
+    "whole MI355X has 288": {
+        "resources": {"amd.com/gpu": 16},
+        "labels": {"amd.com/gpu.product-name": "AMD_Instinct_MI355X", "amd.com/gpu.vram": "144G"},
+    },
+    "name NVIDIA's cards, but it has only amd.com/gpu": {
+        "resources": {"amd.com/gpu": 1, "nvidia.com/gpu": 0},
+        "labels": nvidia(product="NVIDIA-L4", count=1),
+    },
+    "NV6ads_A10_v5 has only part": {"gpus": 1, "labels": {TYPE: "Standard_NV6ads_A10_v5"}},
+    "g6f.large has only part": {"gpus": 1, "labels": {TYPE: "g6f.large"}},
     "whole A10 has 24": {"gpus": 1, "labels": nvidia(product="NVIDIA-A10", memory=4096)},
     "3 cards, but its labels say 1": {
         "gpus": 3,
@@ -90,6 +128,14 @@ async def test_evidence_that_contradicts_itself_gives_no_count(reason):
 
 
 COUNTED = [
+    ({"gpus": 8, "labels": AKS}, 2, 2),
+    ({"gpus": 1, "labels": {TYPE: "Standard_NV36ads_A10_v5"}}, 1, 1),
+    ({"gpus": 1, "labels": {TYPE: "g6f.large"} | nvidia(product="NVIDIA-L4-3Q")}, 0.125, 0),
+    ({"gpus": 1, "labels": nvidia(product="NVIDIA-RTX-A5000-Laptop-GPU", memory=16384)}, 1, 1),
+    ({"gpus": 1, "labels": nvidia(product="GRID-P40-24Q")}, 1, 1),
+    ({"gpus": 1, "labels": nvidia(product="GRID-RTX6000-24Q")}, 1, 1),
+    ({"gpus": 1, "labels": nvidia(product="GRID-RTX8000P-12Q")}, 0.25, 0),
+    ({"gpus": 1, "resources": {"amd.com/gpu": 1}, "labels": nvidia(product="L4", count=1)}, 2, 2),
     ({"gpus": 4, "labels": nvidia(count=1, replicas=1) | {EKS_COUNT: "1"}}, 1, 1),
     ({"resources": {"amd.com/spx_nps1": 8}}, 8, 8),
     (mig("NVIDIA-B300-SXM6-AC-MIG-1g.67gb", 32), 8, 0),
@@ -121,6 +167,9 @@ async def test_a_vgpu_is_charged_as_its_part_and_placed_by_its_resource():
 
 
 LABELLED = [
+    ({"karpenter.azure.com/sku-gpu-name": "T4"}, "T4", 16 * GIB),
+    ({"beta.amd.com/gpu.product-name": "AMD_Instinct_MI350X"}, "MI350X", 288 * GIB),
+    (nvidia(product="NVIDIA-RTX-4000-SFF-Ada-Generation"), "RTX 4000 Ada", None),
     ({"gpu.nvidia.com/class": "H100_NVLINK_80GB"}, "H100", 80 * GIB),
     ({"gpu.nvidia.com/class": "A100_NVLINK", "gpu.nvidia.com/vram": "40"}, "A100", 40000 * MIB),
     ({"gpu.nvidia.com/class": "RTX_A6000", GKE: ""}, "RTX A6000", 48 * GIB),

@@ -160,7 +160,7 @@ async def test_a_finished_init_container_holds_nothing():
         (hami_card(0, 163840), 80 * GIB),
         (hami_card(0, 163840, "NVIDIA-A100"), None),
         (hami_card(0, 258787, "NVIDIA-NVIDIA H20-3e"), 141 * GIB),
-        (hami_card(0, 73728, "NVIDIA GeForce RTX 3090", devcore=300), None),
+        (hami_card(0, 73728, "NVIDIA GeForce RTX 3080", devcore=300), None),
         (hami_card(0, 81559, "NVIDIA H100 80GB HBM3"), 81559 * MIB),
     ],
 )
@@ -206,3 +206,27 @@ async def test_a_pod_with_a_malformed_allocation_is_named_and_charged_its_reques
     found = await counted(hami_node(*TWO), pod("p", node="n", gpus=1, annotations=annotations))
     assert found.cards() == (2, 1, 1, 1)
     assert found.is_flagged(f"{list(annotations)[-1]} annotation of the pod default/p")
+
+
+async def test_an_early_releases_registration_is_read():
+    cards = "".join(f"GPU-{n},10,32768,100,NVIDIA-Tesla V100-PCIE-32GB,0,true:" for n in "ab")
+    machine = node("n", gpus=20, annotations={"4pd.io/node-nvidia-register": cards})
+    found = await counted(machine, pod("p", node="n", gpus=1, requests={"nvidia.com/gpumem": 8192}))
+    assert (found.cards(), found.findings) == ((2, 0.25, 1.75, 1), [])
+
+
+async def test_shares_on_a_node_with_no_registration_are_a_finding():
+    share = pod("p", node="n", gpus=1, requests={"nvidia.com/gpumem": 8192})
+    assert (await counted(node("n", gpus=20), share)).is_flagged("as nvidia.com/gpumem")
+
+
+async def test_more_units_than_registered_slots_are_a_finding():
+    found = await counted(hami_node(hami_card(0), resources={"nvidia.com/gpu": 80}))
+    assert found.cards()[0] == 1 and found.is_flagged("only 10 of its 80")
+
+
+@pytest.mark.parametrize(
+    ("product", "memory"), [("RTX 3090", 24 * 2**30), ("Tesla P40", 24 * 2**30), ("RTX 4090", None)]
+)
+async def test_scaled_memory_of_other_common_cards(product, memory):
+    assert (await counted(hami_node(hami_card(0, 49152, product)))).gpu[1] == memory
