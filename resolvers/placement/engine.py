@@ -219,16 +219,20 @@ def _is_schedulers_choice(limit: Limit) -> bool:
     return isinstance(limit, SameDomain) and not limit.is_our_choice
 
 
-def _tightness_for(demand: Demand) -> Callable[[tuple[Node, int]], tuple[bool, int, int, int, str]]:
-    """Cards with no core or memory beside them come last, if the pod names none and so fits."""
+def _tightness_for(demand: Demand) -> Callable[[tuple[Node, int]], tuple[int, int, int, int, str]]:
+    """Nodes that report a fault or are about to go come last.
+
+    Before them come cards with no core or memory beside them, if the pod names none and so fits.
+    """
     wants_cards = demand.gpu.count or demand.claims or any(map(is_gpu_resource, demand.amounts))
     unnamed = [pair for pair in LEAST_BESIDE_CARDS.items() if pair[0] not in demand.amounts]
 
-    def tightness(accepted: tuple[Node, int]) -> tuple[bool, int, int, int, str]:
+    def tightness(accepted: tuple[Node, int]) -> tuple[int, int, int, int, str]:
         node, count = accepted
         headroom, is_stranded = node.headroom or {}, False
         for name, least in unnamed if wants_cards else ():
             is_stranded |= headroom.get(name, 0) < least
-        return is_stranded, node.idle_cards, count, headroom.get("cpu", 0), node.name
+        last = 2 if node.warnings else int(is_stranded)
+        return last, node.idle_cards, count, headroom.get("cpu", 0), node.name
 
     return tightness
