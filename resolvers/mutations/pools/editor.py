@@ -22,6 +22,8 @@ from resolvers.upstreams.pools.change import Change, Stage
 from resolvers.upstreams.pools.listing import UNCONFIRMED
 from resolvers.upstreams.pools.repair import LOCK
 
+_CHANGED_OUTSIDE = "the pool was changed outside the gateway during this write; read it again"
+
 
 class Undone(WriteRefused):
     """The write failed, and the pool is known to be as it was."""
@@ -86,6 +88,10 @@ class PoolEditor:
         """The pool as it was read back. Raises WriteRefused unless that is as the step meant it."""
         if self._write.dry_run or not step.calls:
             return step.before
+        planned = Change(step.before, step.after)
+        # A move plans both steps at once, and the list was read again after the first.
+        if step.before and not planned.is_untouched(planned.subject(self.pools)):
+            raise WriteRefused(Code.CONFLICT, _CHANGED_OUTSIDE)
         await self._begin(step)
         try:
             async with self._lease.restoring(lambda: self._journal.amend(self._change)):
@@ -152,8 +158,7 @@ class PoolEditor:
         if change.is_untouched(pool):
             state = "nothing has changed"
         elif not change.is_half_done(pool):
-            message = "the pool was changed outside the gateway during this write; read it again"
-            return Stage.ENDED, WriteRefused(Code.CONFLICT, message)
+            return Stage.ENDED, WriteRefused(Code.CONFLICT, _CHANGED_OUTSIDE)
         elif await self._locked.undo(change):
             state = _undone(change)
         else:
@@ -176,6 +181,8 @@ def _undone(change: Change) -> str:
 def _damage(change: Change, pool: Pool | None) -> str:
     if pool is None:
         return "the pool is gone"
+    if change.before is None and pool.member_count:
+        return f"it left {pool.id} behind, which has members now"
     if change.before is None:
         return f"it left {pool.id} behind, empty, and would not delete it"
     lost = sorted(set(change.before.member_names) - set(pool.member_names))

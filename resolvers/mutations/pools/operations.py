@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from resolvers.core.errors import UpstreamError
+from resolvers.core.throttling import waiting_out_throttling
 from resolvers.model.pool import Pool, StoredMember
 from resolvers.mutations import Code, Outcome, UserError, Write, WriteRefused
 from resolvers.mutations.pools import checks, steps
@@ -99,7 +100,7 @@ async def _take_back(
     """Only when the nodes are surely still in their old pool: else they could end in neither."""
     if isinstance(refusal, Undone):
         added = set(grown.member_names) - set(was.member_names)
-        with suppress(WriteRefused, UpstreamError):
+        with suppress(WriteRefused, UpstreamError), waiting_out_throttling():
             await editor.apply(await steps.removal(backend.api, grown, added, "to"))
             return
     message = f"the nodes were added to {was.id}, and may now be in both pools"

@@ -81,20 +81,31 @@ class LockedPools:
                 return False
             await asyncio.sleep(pause)
             with suppress(UpstreamError):
-                await retry_throttled(lambda: self._put_back(change))
+                await self._put_back(change, pool)
             if _is_restored(was, await self.read_back(change)):
                 return True
         return False
 
-    async def _put_back(self, change: Change) -> None:
-        # Without Redis it goes ahead, as the journal may be lost and the members with it.
-        with suppress(RedisUnavailable):
-            if await self._journal.is_superseded(change):
-                return
-        if was := change.before:
-            await self._api.update(was, was.name, was.listed)
-        elif pool := self.subject(change):
-            await self._api.delete(pool)
+    async def _put_back(self, change: Change, pool: Pool) -> None:
+        throttled = False
+
+        async def attempt() -> None:
+            nonlocal throttled
+            if throttled:
+                latest = await self._read_subject(change)
+                if latest is None or latest.revision != pool.revision:
+                    return
+            throttled = True
+            # Without Redis it goes ahead, as the journal may be lost and the members with it.
+            with suppress(RedisUnavailable):
+                if await self._journal.is_superseded(change):
+                    return
+            if was := change.before:
+                await self._api.update(was, was.name, was.listed)
+            else:
+                await self._api.delete(pool)
+
+        await retry_throttled(attempt)
 
     async def _read_subject(self, change: Change) -> Pool | None:
         pools = await self.read()

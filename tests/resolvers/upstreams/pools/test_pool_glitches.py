@@ -12,6 +12,7 @@ from tests.support.pools import (
     CREATE,
     DELETE,
     EVERY_MUTATION,
+    MOVE,
     RENAME,
     SEEDED,
     SERVING,
@@ -176,3 +177,55 @@ async def test_a_throttled_update_is_not_sent_over_a_change_made_meanwhile(
     monkeypatch.setattr(site.backend, "admit", throttle_and_edit)
     assert refusals(await mutate(gateway, *ADD)) == [("CONFLICT", None)]
     assert site.members(1) == ["f"]
+
+
+async def test_a_move_does_not_overwrite_what_joined_its_origin_meanwhile(site, gateway):
+    # With a stored IP that is out of date, the removal has to replace all members.
+    await site.backend.tables.update(1, "training", [("a", "10.9.9.9"), ("b", "10.0.0.2")], 2)
+    pause = site.backend.pause("insert_members")
+    request = asyncio.create_task(mutate(gateway, *changed(MOVE, nodes=["node:prod/a"])))
+    await pause.reached.wait()
+    site.backend.tables.add_members(site.backend.tables.pools[1], [("f", "10.0.0.6")])
+    pause.resume.set()
+    payload = await request
+    assert site.members(1) == ["a", "b", "f"]
+    assert refusals(payload) == [("CONFLICT", None), ("CONFLICT", ["to"])]
+
+
+@pytest.mark.parametrize(("call", "undoing", "number"), [(ADD, "update", 1), (CREATE, "delete", 3)])
+async def test_a_throttled_rollback_is_not_sent_over_a_change_made_meanwhile(
+    site, gateway, monkeypatch, call, undoing, number
+):
+    admit, tables = site.backend.admit, site.backend.tables
+
+    async def throttle_and_edit(name):
+        if name != undoing or site.members(number):
+            return await admit(name)
+        tables.add_members(tables.pools[number], [("d", "10.0.0.4")])
+        return Status(429)
+
+    monkeypatch.setattr(site.backend, "admit", throttle_and_edit)
+    site.backend.fail("insert_members")
+    assert refusals(await mutate(gateway, *call)) == [("UPSTREAM_REJECTED", None)]
+    assert site.members(number) == ["d"]
+
+
+async def test_a_move_that_is_throttled_to_its_deadline_has_time_to_roll_back(
+    site, gateway, monkeypatch
+):
+    monkeypatch.setattr("resolvers.core.throttling.DEADLINE_SECONDS", 0.3)
+    admit, removals = site.backend.admit, []
+
+    async def throttle_three_removals(call):
+        if call == "removeNode":
+            removals.append(call)
+            if len(removals) == 1:
+                return Status(429)
+            if len(removals) <= 3:
+                await asyncio.sleep(0.3 * (len(removals) == 2))
+                return Status(429)
+        return await admit(call)
+
+    monkeypatch.setattr(site.backend, "admit", throttle_three_removals)
+    assert refusals(await mutate(gateway, *MOVE)) == [("UPSTREAM_REJECTED", None)]
+    assert site.backend.stored() == SEEDED
