@@ -4,9 +4,11 @@ A record is stored before the write begins and completed when it ends, under a l
 So whoever holds that lock and finds a record incomplete knows that its writer died.
 """
 
+import asyncio
 import hashlib
 import json
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from resolvers.cache import Cache, RedisUnavailable, Store
+from resolvers.cache.redis_client import RETRY_PAUSE
 from resolvers.core.errors import FleetError
 from resolvers.mutations.outcome import Code, Outcome, UserError, WriteRefused
 from resolvers.mutations.request import Request
@@ -69,7 +72,9 @@ async def once(
             user_errors=outcome.user_errors,
             details=outcome.details,
         )
-        await _complete(store, key, record)
+        if not await _complete(store, key, record):
+            _log.warning("could not record the outcome of a write, and will keep trying")
+            write.context.fleet.tasks.spawn(_keep_completing(store, key, record), "idempotency")
         return outcome, False
 
 
@@ -77,11 +82,19 @@ def _records(cache: Cache) -> Store:
     return cache.store("idempotency", ttl=_KEPT_SECONDS, max_entries=_MAX_RECORDS, timeout=_TIMEOUT)
 
 
-async def _complete(store: Store, key: str, record: _Record) -> None:
+async def _complete(store: Store, key: str, record: _Record) -> bool:
     try:
         await store.put(key, msgspec.json.encode(record))
     except RedisUnavailable:
-        _log.warning("could not record the outcome of a write; a retry will be OUTCOME_UNKNOWN")
+        return False
+    return True
+
+
+async def _keep_completing(store: Store, key: str, record: _Record) -> None:
+    """Redis may come back without the record. A retry then waits for its lock, and finds this."""
+    ends_at = time.monotonic() + _KEPT_SECONDS
+    while time.monotonic() < ends_at and not await _complete(store, key, record):  # noqa: ASYNC110
+        await asyncio.sleep(RETRY_PAUSE)
 
 
 def _replay(stored: bytes | None, repeat: _Record) -> Outcome:

@@ -83,6 +83,20 @@ async def test_redis_loses_its_data_during_a_write(site, redis, redis_server, lo
     assert (site.members(1), site.writes) == (list("abcde"), {"update": 2})
 
 
+async def test_a_write_that_ends_while_redis_is_down_is_not_made_twice(site, redis, redis_server):
+    keyed = changed(ADD, options={"idempotencyKey": "k"})
+    async with site.gateway(redis=redis) as gateway:
+        request, resume = await held_at(site, "insert_members", mutate(gateway, *keyed))
+        redis_server.stop()
+        resume()
+        assert member_names(await request) == list("abce")
+        redis_server.start()
+        await eventually(lambda: stored(redis_server, "idempotency:*"))
+        redis_server.end_lock_pause()
+        await mutate(gateway, "poolRemoveNodes", ADD[1])
+        assert member_names(await mutate(gateway, *keyed)) == list("abc")
+
+
 async def test_a_writer_cut_off_from_the_emptied_redis_is_waited_for(site, redis, redis_server):
     async with (
         Relay(redis_server.port) as relay,
