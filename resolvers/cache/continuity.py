@@ -15,8 +15,8 @@ FAILOVER_PAUSE_MILLISECONDS = 3_000
 # read-only server answers reads and is still of no use.
 CHECK = """
 local info = redis.pcall('INFO', 'replication')
-local id = type(info) == 'string' and string.match(info, 'master_replid:(%x+)') or ''
 local known = redis.call('GET', KEYS[1])
+local id = type(info) == 'string' and string.match(info, 'master_replid:(%x+)') or known or ''
 if known ~= id then
   local pause = math.max(known and ARGV[2] or ARGV[1], redis.call('PTTL', KEYS[2]))
   redis.call('SET', KEYS[2], '', 'PX', pause)

@@ -26,6 +26,10 @@ async def check_redis(settings: RedisSettings, *, writes: bool) -> str | None:
             info = await client.call(_info)
         if info.get("cluster_enabled"):
             raise UpstreamError(CLUSTER_MODE, hint="use a single primary, with or without Sentinel")
+        if info.get("redis_mode") == "sentinel":
+            raise UpstreamError(
+                "it is a sentinel", hint="give redis.sentinel in place of redis.url"
+            )
         await _try_commands(client)
     if (policy := info.get("maxmemory_policy", "noeviction")) == "noeviction":
         return None if info else _NO_INFO

@@ -145,6 +145,9 @@ def describe(error: Exception) -> str:
     if isinstance(error, TimeoutError | exceptions.TimeoutError):
         return "it did not answer in time"
     if isinstance(error, MasterNotFoundError):
+        # It has each sentinel's failure only as text.
+        if exceptions.AuthenticationError.__name__ in str(error):
+            return "a sentinel refused redis.sentinel.password, or wants one"
         return "no sentinel names a working primary for redis.sentinel.service"
     if isinstance(error, exceptions.AuthenticationError):
         return "it refused the password, or wants one"
@@ -158,6 +161,8 @@ def describe(error: Exception) -> str:
 def _describe_refusal(error: Exception) -> str:
     if isinstance(error, _CLUSTER_ERRORS) or "cluster mode" in str(error):
         return CLUSTER_MODE
+    if "DB index is out of range" in str(error):
+        return "it has no database of that number"
     if isinstance(error, exceptions.ReadOnlyError):
         return "it is a read-only replica"
     if isinstance(error, exceptions.OutOfMemoryError):

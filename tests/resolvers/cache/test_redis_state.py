@@ -61,6 +61,14 @@ async def test_locks_work_without_the_right_to_info(replica, start_redis):
             assert client.exists("fleetgraph:lock:pools")
 
 
+async def test_users_with_and_without_info_do_not_pause_each_others_locks(start_redis):
+    server = start_redis(flags=["--user", "app", "on", ">secret", "~*", "&*", "+@all", "-info"])
+    for url in (server.url.replace("//", "//app:secret@"), server.url):
+        await check_redis(RedisSettings(url=url), writes=True)
+        with server.client() as client:
+            assert not client.exists("fleetgraph:lock-pause")
+
+
 async def test_a_dead_sentinel_is_passed_over_and_a_wrong_service_is_named(start_redis, tmp_path):
     primary = start_redis()
     start_redis().follow(primary)
@@ -70,6 +78,20 @@ async def test_a_dead_sentinel_is_passed_over_and_a_wrong_service_is_named(start
         assert await check_redis(RedisSettings(sentinel=sentinel), writes=True) is None
         with pytest.raises(UpstreamError, match="no sentinel names a working primary"):
             await check_redis(RedisSettings(sentinel=sentinel | {"service": "x"}), writes=True)
+
+
+async def test_check_names_a_wrong_sentinel_password_address_or_database(start_redis, tmp_path):
+    primary = start_redis()
+    start_redis().follow(primary)
+    with SentinelServer(tmp_path, primary, "secret") as server:
+        for given, cause in [
+            ({"sentinel": server.settings | {"password": "x"}}, "redis.sentinel.password"),
+            ({"sentinel": server.settings | {"password": None}}, "redis.sentinel.password"),
+            ({"sentinel": server.settings | {"database": 99}}, "no database of that number"),
+            ({"url": f"redis://:secret@127.0.0.1:{server.port}"}, "it is a sentinel"),
+        ]:
+            with pytest.raises(UpstreamError, match=cause):
+                await check_redis(RedisSettings(**given), writes=True)
 
 
 @pytest.mark.parametrize(
