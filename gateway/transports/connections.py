@@ -6,6 +6,7 @@ One task looks at them all, so that a request costs no timer.
 import asyncio
 import socket
 import struct
+import sys
 from contextlib import suppress
 from time import monotonic
 from typing import Literal, Protocol
@@ -17,6 +18,7 @@ from gateway.transports.unsent import Outbox, Unsent
 Phase = Literal["idle", "receiving", "answering"]
 
 _LONGEST_INTERVAL = 1.0
+_MOST_OPEN_FILES = 2**20
 # Closing then resets the connection, and the kernel drops what it has not sent.
 _NO_LINGER = struct.pack("ii", 1, 0)
 
@@ -82,6 +84,8 @@ class Connections:
         self.limits = limits
         self.open: set[Connection] = set()
         self.unsent = Unsent(limits.unsent_bytes)
+        # The other half is for requests, subscriptions and upstreams.
+        self._most_waiting = min(limits.idle_connections, _allow_open_files() // 2)
 
     async def enforce_limits(self) -> None:
         metrics.unsent_bytes.set_function(self.unsent.total)
@@ -108,5 +112,19 @@ class Connections:
                 waiting.append(each)
         self.unsent.recount(sending)
         waiting.sort(key=lambda each: each.since)
-        for each in waiting[: -limits.idle_connections]:
+        for each in waiting[: -self._most_waiting]:
             each.close("idle_connections")
+
+
+def _allow_open_files() -> int:
+    """As many as it may. systemd and container runtimes often start a process with 1,024."""
+    if sys.platform == "win32":
+        return _MOST_OPEN_FILES
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):  # macOS can allow fewer than it says
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+        return most
+    return soft

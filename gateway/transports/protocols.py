@@ -58,7 +58,6 @@ class HttpProtocol(HttpToolsProtocol):
         while data and not self._is_refused:
             piece, data = data[: self._room], data[self._room :]
             self._room -= len(piece)
-            self._is_receiving = True
             super().data_received(piece)
             if self._connection.http is None or self.transport.is_closing():
                 return
@@ -73,6 +72,11 @@ class HttpProtocol(HttpToolsProtocol):
             return
         self._connection.http = None
         super().handle_websocket_upgrade()
+
+    def on_message_begin(self) -> None:
+        """Not at any byte: some clients send a blank line after a body."""
+        self._is_receiving = True
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         self._room = self._limits.header_bytes

@@ -22,7 +22,13 @@ from tests.faults.hostile_clients import (
     long_aliases,
     post,
 )
-from tests.support.gateway import eventually, gateway_process, running_gateway
+from tests.support.gateway import (
+    COMMAND,
+    command_serving,
+    eventually,
+    gateway_process,
+    running_gateway,
+)
 from tests.support.issuer import Issuer
 from tests.support.puppet import codes, open_events, open_socket, puppet_gateway, read_events
 from tests.support.saved_fleet import saved_fleet
@@ -122,7 +128,7 @@ async def test_a_16_kilobyte_token_works_on_every_transport_and_beside_a_long_ur
 
 
 @pytest.mark.parametrize(
-    "sent", [post("{ me }")[:30], post("{ me }")[:-5], b"\r\n"], ids=["head", "body", "blank"]
+    "sent", [post("{ me }")[:30], post("{ me }")[:-5], b"P"], ids=["head", "body", "one byte"]
 )
 async def test_half_a_request_gets_408(sent):
     async with puppet_gateway(limits={"request_time": "50ms"}) as gateway:
@@ -130,6 +136,14 @@ async def test_half_a_request_gets_408(sent):
             status, response = await last_answer(connection)
     assert status == 408
     assert_names_limit(response, "request_time")
+
+
+async def test_a_blank_line_after_a_body_is_no_new_request():
+    async with puppet_gateway(limits={"request_time": "200ms", "idle_time": "1s"}) as gateway:
+        with await connected(gateway.url, post("{ me }")) as connection:
+            assert b" 200 " in await asyncio.get_running_loop().sock_recv(connection, 1000)
+            await send(connection, b"\r\n")
+            assert b"HTTP/1.1" not in await read_to_end(connection)
 
 
 async def test_sending_a_byte_now_and_then_does_not_put_the_deadline_off():
@@ -164,6 +178,22 @@ async def test_the_oldest_idle_connections_make_way():
             idle = [stack.enter_context(await connected(gateway.url)) for _ in range(5)]
             assert [await read_to_end(each) for each in idle[:3]] == [b""] * 3
             assert closed_for("idle_connections") == before + 3
+
+
+async def test_idle_connections_leave_room_within_the_limit_on_open_files(tmp_path, monkeypatch):
+    limited = ["sh", "-c", 'ulimit -Sn 64 && ulimit -Hn 200 && exec "$@"', "sh", *COMMAND]
+    monkeypatch.setattr("tests.support.gateway.COMMAND", limited)
+    (saved := tmp_path / "saved.json").write_text(json.dumps(objects.node("a")))
+    async with command_serving(["serve", "--from", str(saved), "--port", "0"]) as gateway:
+        with ExitStack() as stack:
+            for _ in range(120):
+                stack.enter_context(await connected(gateway.url))
+
+            async def made_way():
+                metrics = (await gateway.client.get("/metrics")).text
+                return 'connections_closed_total{limit="idle_connections"}' in metrics
+
+            await eventually(made_way)
 
 
 async def test_slow_queries_and_quiet_subscriptions_outlast_every_deadline():
