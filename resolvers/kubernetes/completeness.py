@@ -47,6 +47,9 @@ def _lacking_in_object(given: dict[str, Any], ends_in_newline: bool) -> str | No
         is_whole = "osImage" in (keys if ends_in_newline else keys[:-1])
     elif kind == ("v1", "Pod"):
         is_whole = status.get("phase") in _PHASES
+        # The names of its claims come later, and then `startTime` once a kubelet has the pod.
+        if _mapping(given.get("spec")).get("resourceClaims") and "startTime" not in status:
+            is_whole = status.get("phase") == "Pending" and "qosClass" in status and ends_in_newline
     else:
         return None if ends_in_newline else "its last line has no end; if it is whole, add one"
     return None if is_whole else "its status is incomplete; if you trimmed it, drop resourceVersion"

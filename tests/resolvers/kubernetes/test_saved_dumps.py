@@ -47,6 +47,24 @@ def test_a_dump_cut_at_any_byte_is_refused_unless_nothing_was_lost(api_server, p
             assert outcome == whole or "cut short" in outcome, (dump[:length][-60:], outcome)
 
 
+def test_a_running_pod_cut_before_the_names_of_its_claims_is_refused(path):
+    given = json.loads(json.dumps(pod("p", node="a")))
+    given["metadata"]["resourceVersion"] = "1"
+    given["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "one"}]
+    given["status"] = {
+        "phase": "Running",
+        "qosClass": "Burstable",
+        "resourceClaimStatuses": [{"name": "gpu", "resourceClaimName": "p-gpu-x7k2"}],
+        "startTime": "2025-01-01T00:00:00Z",
+    }
+    path.write_text(dump := yaml.safe_dump(given))
+    assert len(records_in(path)) == 1
+    for end in ("  resourceClaimStatuses", "x7k2"):
+        path.write_text(dump[: dump.index(end)])
+        with pytest.raises(SettingsError, match="cut short"):
+            read_saved([path])
+
+
 def test_yaml_takes_about_as_much_memory_as_json(path):
     pods = [json.loads(json.dumps(pod(f"p-{n}", node="a", gpus=1))) for n in range(400)]
     peaks = []
