@@ -56,6 +56,7 @@ async def test_locks_work_without_the_right_to_info(replica, start_redis):
     )
     cache = (await replica(RedisSettings(url=server.url.replace("//", "//app:secret@")))).cache
     with server.client() as client:
+        client.flushall()
         await until(lambda: client.delete("fleetgraph:lock-pause"))
         async with cache.lock("pools"):
             assert client.exists("fleetgraph:lock:pools")
