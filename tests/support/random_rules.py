@@ -175,8 +175,14 @@ def _second_spread(job):
 
 def _volumes(job):
     chance, name = job.chance, job.name
+    named = [{"matchFields": [expression("metadata.name", "In", job.nodes[0]["metadata"]["name"])]}]
     place = chance.choice(
-        [{}, {"nodes": node_terms([expression(ZONE, "In", "a", "c")])}, {"labels": {ZONE: "a__b"}}]
+        [
+            {"nodes": {"nodeSelectorTerms": named}},
+            {},
+            {"nodes": node_terms([expression(ZONE, "In", "a", "c")])},
+            {"labels": {ZONE: "a__b"}},
+        ]
     )
     mode = chance.choice(["ReadWriteMany", "ReadWriteOnce", "ReadWriteOnce", "ReadWriteOncePod"])
     claims = [[volume_claim(name, name, mode)]] * 8 + [[volume_claim(name, None)], []]

@@ -95,7 +95,7 @@ class _Volumes(Check):
         self, reason: RejectionReason, subject: str | None, misses: Sequence[NearMiss]
     ) -> Blocker:
         volume = self._bound[subject or ""]
-        places = [str(term.labels) or str(term.fields) for term in volume.node_affinity or ()]
+        places = [str(term.labels) for term in volume.node_affinity or ()]
         places += [f"{key} in ({','.join(values)})" for key, values in volume.zones]
         message = (
             f"The volume of claim {subject} needs a node with {listed(places)}, which rules out"
