@@ -1,10 +1,11 @@
 """`drainPreview`: finds the nodes, and works out the preview a step at a time."""
 
+import time
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from resolvers.core.errors import BadUserInput, UpstreamUnavailable
+from resolvers.core.errors import BadUserInput, LimitExceeded, UpstreamUnavailable
 from resolvers.kubernetes.kinds.disruption_budget import DISRUPTION_BUDGETS
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
@@ -23,6 +24,8 @@ from resolvers.runtime.joins import names_by_cluster
 
 # Each of their pods may be tried on every node of the cluster.
 MOST_NODES = 20
+# Within the 30 seconds after which many proxies and clients give up.
+_MOST_SECONDS = 25
 
 
 class Preview(NamedTuple):
@@ -71,13 +74,17 @@ def _find(context: Context, ids: Sequence[str]) -> tuple[Cluster, list[Node]]:
 
 
 async def _finish(context: Context, steps: Generator[None, None, Outcome]) -> Outcome:
-    while True:
+    deadline = time.monotonic() + _MOST_SECONDS
+    while time.monotonic() < deadline:
         await context.pause()
         try:
             next(steps)
         except StopIteration as end:
             outcome: Outcome = end.value
             return outcome
+    raise LimitExceeded(
+        f"The preview did not end within {_MOST_SECONDS} seconds. Ask about fewer nodes."
+    )
 
 
 def _doubts(context: Context, cluster: Cluster) -> list[str]:

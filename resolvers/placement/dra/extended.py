@@ -1,7 +1,8 @@
 """Plain requests, such as for nvidia.com/gpu, that a DeviceClass serves."""
 
+import re
 from collections.abc import Iterable
-from itertools import filterfalse
+from functools import lru_cache
 
 from resolvers.model.devices import ClaimSpec, DeviceClass, DeviceRequest
 from resolvers.model.node import Node
@@ -10,7 +11,8 @@ from resolvers.placement.dra.plan import Wanted
 from resolvers.placement.request import PodSet
 
 # Every class also serves this name followed by its own.
-_IMPLICIT = "deviceclass.resource.kubernetes.io/"
+IMPLICIT = "deviceclass.resource.kubernetes.io/"
+UNREAD_CLASSES = "whether DRA serves its requests, because DeviceClasses could not be read"
 
 
 def extended_requests(pods: PodSet) -> dict[str, int]:
@@ -26,14 +28,35 @@ def serving_classes(pods: PodSet, cluster: ClusterState) -> dict[str, list[str]]
     found: dict[str, list[str]] = {}
     if asked := extended_requests(pods):
         for each in (cluster.records(DeviceClass) or {}).values():
-            for name in asked.keys() & {each.extended_resource, _IMPLICIT + each.name}:
+            for name in asked.keys() & {each.extended_resource, IMPLICIT + each.name}:
                 found.setdefault(name, []).append(each.name)
     return found
 
 
 def served_on(node: Node, resources: Iterable[str]) -> tuple[str, ...]:
-    """A node that lists a resource as allocatable, even as 0, has only that number."""
-    return tuple(filterfalse(node.allocatable.__contains__, resources)) if node.devices else ()
+    """A node that lists a resource as allocatable has only that number. Before 1.35, even 0."""
+    if not node.devices:
+        return ()
+    listed = node.allocatable
+    return tuple(r for r in resources if r not in listed or not (listed[r] or _is_early(node)))
+
+
+def claims_separately(node: Node, pods: PodSet, resource: str) -> bool:
+    """Before 1.35, an init container does not reuse the devices of the other containers."""
+    containers = pods.demand.resources.containers if pods.demand.resources else ()
+    asking = [each for each in containers if each.requests.get(resource)]
+    return len(asking) > 1 and any(each.runs_first for each in asking) and _is_early(node)
+
+
+def _is_early(node: Node) -> bool:
+    """The scheduler is no older than the kubelet."""
+    return _is_before_1_35(node.system.kubelet_version or "")
+
+
+@lru_cache(maxsize=64)
+def _is_before_1_35(version: str) -> bool:
+    minor = re.match(r"v?1\.(\d{1,4})", version)
+    return minor is None or int(minor[1]) < 35
 
 
 def claim_for(resource: str, device_class: str, count: int) -> Wanted:

@@ -8,6 +8,7 @@ from resolvers.model.pod import Pod
 from resolvers.model.taints import CORDON
 from resolvers.placement.assume import assume
 from resolvers.placement.cluster_state import ClusterState
+from resolvers.placement.dra.extended import UNREAD_CLASSES
 from resolvers.placement.drain.certain_failure import (
     at_best,
     short_resource,
@@ -93,7 +94,8 @@ class Rescheduling:
         self._keep(group, tried)
         yield
         best = at_best(group, tried, self._roomiest, self._nodes, self._evicted)
-        group.reach = {node.name for node, _ in best.accepted}
+        if UNREAD_CLASSES not in best.unchecked_rules:
+            group.reach = {node.name for node, _ in best.accepted}
         # A pod that is already terminating may never be made again.
         if not best.might_fit and best.max_replicas < sum(not p.terminating for p in group.pods):
             self._failing.add(group)

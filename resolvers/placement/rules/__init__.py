@@ -29,6 +29,7 @@ from resolvers.placement.rules.shared_cards import SHARED_CARDS
 from resolvers.placement.rules.taints import TAINTS
 from resolvers.placement.rules.topology_spread import TOPOLOGY_SPREAD
 from resolvers.placement.rules.uncounted_gpus import UNCOUNTED_GPUS
+from resolvers.placement.rules.unread_device_classes import UNREAD_DEVICE_CLASSES
 from resolvers.placement.rules.volumes import VOLUMES
 
 RULES: list[Rule] = [
@@ -56,6 +57,7 @@ RULES: list[Rule] = [
     POD_AFFINITY,
     POD_ANTI_AFFINITY,
     DEVICE_CLAIMS,
+    UNREAD_DEVICE_CLASSES,
     SAME_TOPOLOGY,
     ALLOCATE_POLICY,
     UNCOUNTED_GPUS,

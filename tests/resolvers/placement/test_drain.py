@@ -262,3 +262,16 @@ async def test_bad_nodes_are_named(ids, words):
         [error] = (await gateway.query(PREVIEW, {"nodes": ids}))["errors"]
     assert error["extensions"]["code"] == "BAD_USER_INPUT"
     assert words in error["message"]
+
+
+async def test_unread_device_classes_may_give_room():
+    cards = devices.resource_slice("new", [devices.nvidia_card("new", n) for n in range(2)])
+    found = await preview(OLD, node("new"), cards, replica("web", gpus=1))
+    assert found["safe"] is None
+    assert "DeviceClasses could not be read" in " ".join(found["uncheckedRules"])
+
+
+async def test_a_preview_that_takes_too_long_ends_with_an_error(monkeypatch):
+    monkeypatch.setattr("resolvers.queries.drain._MOST_SECONDS", 0)
+    with pytest.raises(AssertionError, match=r"Ask about fewer nodes.*LIMIT_EXCEEDED"):
+        await preview(OLD, replica("web"))

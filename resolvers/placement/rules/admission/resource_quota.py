@@ -12,6 +12,7 @@ from resolvers.model.pod_resources import Exact
 from resolvers.placement.blocker import Blocker, BlockerKind, counted, listed
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.request import PodSet, demand_like
+from resolvers.placement.rules.admission.claim_quota import claim_usage
 from resolvers.placement.rules.admission.quota_usage import (
     first_without,
     in_scope,
@@ -25,14 +26,13 @@ from resolvers.placement.rules.admission.verdict import (
 )
 from resolvers.placement.rules.rule import UNLIMITED, Check, Rule
 
-_CLAIM_NAMES = (".deviceclass.resource.k8s.io/devices", "count/resourceclaims.resource.k8s.io")
-
 
 class _Quotas(Verdict):
     def __init__(self, pods: PodSet, cluster: ClusterState, quotas: list[ResourceQuota]) -> None:
         super().__init__()
         self._demand, self._replicas = pods.demand, pods.replicas
         self._usages = usages(pods.demand, cluster)
+        self._claim_usage = claim_usage(pods, cluster, quotas)
         self._covering: list[ResourceQuota] = []
         for quota in quotas:
             scopes = [(each.key, in_scope(each, pods.demand, cluster)) for each in quota.scopes]
@@ -49,15 +49,14 @@ class _Quotas(Verdict):
         self.unchecked.append(f"ResourceQuota {quota.name}, {why}")
 
     def _check_figures(self, quota: ResourceQuota) -> None:
-        demand, pod = self._demand, self._demand.resources
+        pod = self._demand.resources
         for name in required(quota):
             if pod is None and name not in self._usages[0]:
                 self._doubt(quota, f"which needs {name} of every container")
             elif pod and (container := first_without(pod, name)):
                 message = f"ResourceQuota {quota.name} needs {name} of every container"
                 self.refuse(quota.name, f"{message}, and {container} has none. Give it.")
-        has_own_claims = any(each.template_name for each in demand.claims)
-        if has_own_claims and any(name.endswith(_CLAIM_NAMES) for name in quota.hard):
+        if self._claim_usage & quota.hard.keys():
             self._doubt(quota, "which limits device claims")
 
     def _check_room(self, quota: ResourceQuota) -> None:
