@@ -99,6 +99,8 @@ class Demand(Struct, frozen=True, kw_only=True):
     # The cluster and namespace whose admission has already changed it.
     admitted_in: tuple[str, str] | None = None
     has_deadline: bool = False
+    # The Pod Security Standards that it may break. Known only from a manifest.
+    broken_security_levels: tuple[str, ...] = ()
 
     @property
     def tolerations(self) -> tuple[Toleration, ...]:

@@ -204,6 +204,7 @@ def _are_alike(one: Placement, other: Placement, everyone: Sequence[Demand]) -> 
     selectors = (selector for demand in everyone for selector in _selectors(demand))
     return (
         seen[0] == seen[1]
+        and one.certainty is other.certainty
         and all(_selects(each, first) == _selects(each, second) for each in selectors)
         # Existing pods, reservations and quotas may tell them apart too.
         and (one.min_replicas, one.max_replicas) == (other.min_replicas, other.max_replicas)

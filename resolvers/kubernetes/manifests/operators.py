@@ -1,5 +1,6 @@
 """The pods of JobSet's, LeaderWorkerSet's, Kubeflow's and Volcano's workloads."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from resolvers.kubernetes.manifests.builtin import (
@@ -32,7 +33,12 @@ def _exclusive(*holders: Field) -> list[str]:
 
 def job_set(root: Field, name: str) -> Iterator[Template]:
     spec = root["spec"]
-    for each in spec["replicatedJobs"].required().items():
+    parts = spec["replicatedJobs"].required().items()
+    jobs_in = Counter[str]()
+    for each in parts:
+        jobs_in[each["groupName"].text() or "default"] += each["replicas"].count(1)
+    for each in parts:
+        group = each["groupName"].text() or "default"
         part, jobs = each["name"].name(), each["replicas"].count(1)
         job_name = PER_POD if jobs > 1 else f"{name}-{part}-0"
         template = job_template(each["template"]["spec"], part, job_name)
@@ -42,7 +48,9 @@ def job_set(root: Field, name: str) -> Iterator[Template]:
             "jobset-uid": GENERATED,
             "replicatedjob-name": part,
             "replicatedjob-replicas": str(jobs),
-            "group-name": each["groupName"].text() or "default",
+            "global-replicas": str(jobs_in.total()),
+            "group-name": group,
+            "group-replicas": str(jobs_in[group]),
             "restart-attempt": "0",
             "job-index": PER_POD if jobs > 1 else "0",
             "job-key": PER_POD if jobs > 1 else f"{GENERATED} {part}",

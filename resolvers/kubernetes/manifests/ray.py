@@ -6,6 +6,7 @@ from resolvers.kubernetes.manifests.builtin import job_labels
 from resolvers.kubernetes.manifests.field import Field
 from resolvers.kubernetes.manifests.templates import (
     GENERATED,
+    PER_POD,
     Template,
     checked_resources,
     container,
@@ -13,6 +14,11 @@ from resolvers.kubernetes.manifests.templates import (
 
 _AUTOSCALER = {"limits": {"cpu": "500m", "memory": "512Mi"}}
 _WAIT_FOR_HEAD = {"limits": {"cpu": "200m", "memory": "256Mi"}}
+_MULTI_HOST_LABELS = (
+    "ray.io/worker-group-replica-name",
+    "ray.io/worker-group-replica-index",
+    "ray.io/replica-host-index",
+)
 _SUBMITTER = container(
     "ray-job-submitter",
     {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
@@ -62,6 +68,8 @@ def _cluster(spec: Field, name: str) -> Iterator[Template]:
         replicas = min(wanted, group["maxReplicas"].count(wanted)) * group["numOfHosts"].count(1)
         replicas = 0 if group["suspend"].flag() else replicas
         workers = _group(group, "worker", group["groupName"].name(), replicas, name)
+        if group["numOfHosts"].count(1) > 1:
+            workers.labels = {**workers.labels, **dict.fromkeys(_MULTI_HOST_LABELS, PER_POD)}
         workers.init_containers.append(container("wait-gcs-ready", _WAIT_FOR_HEAD))
         yield workers
 

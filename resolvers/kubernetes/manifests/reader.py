@@ -1,22 +1,19 @@
 """Finds the one workload in a manifest, and the claims that it brings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from resolvers.core.errors import BadUserInput
 from resolvers.core.sharing import unshared
-from resolvers.kubernetes.kinds import KINDS
-from resolvers.kubernetes.kinds.kind import Kind
+from resolvers.kubernetes.manifests.brought import brought_records, channel_templates, namespace_of
 from resolvers.kubernetes.manifests.field import Field, ManifestError
 from resolvers.kubernetes.manifests.kinds import WORKLOAD_KINDS, WorkloadKind
 from resolvers.kubernetes.manifests.objects import Object, line_of, read_objects
 from resolvers.kubernetes.manifests.templates import GENERATED, Template, read_template
-from resolvers.model.storage import VolumeClaim
 from resolvers.placement.request import PodSet
 from resolvers.placement.workload import Workload, WorkloadPods
 
@@ -24,8 +21,6 @@ MOST_POD_SETS = 32
 _MOST_PODS = 1_000_000
 _KINDS = {(each.group, each.name): each for each in WORKLOAD_KINDS}
 _KNOWN = ", ".join(dict.fromkeys(each.name for each in WORKLOAD_KINDS))
-_CLAIMS = ("PersistentVolumeClaim", "ResourceClaim", "ResourceClaimTemplate")
-_CLAIM_KINDS = {(each.group, each.name): each for each in KINDS if each.name in _CLAIMS}
 _KUEUE = "kueue.x-k8s.io/queue-name"
 # Labels and annotations by which something else decides when and where the pods start.
 _UNMODELLED = {
@@ -66,7 +61,7 @@ def read_manifest(text: str, namespace: str | None = None) -> Workload:
 def _read(objects: Sequence[Object], given_namespace: str | None) -> Workload:
     chosen = _workload_among(objects)
     kind, metadata = _KINDS[chosen.group, chosen.kind], chosen.metadata
-    namespace = _namespace(metadata, given_namespace or "default")
+    namespace = namespace_of(metadata, given_namespace or "default")
     if given_namespace not in (None, namespace):
         raise metadata["namespace"].error("differs from the argument 'namespace'; give only one")
     is_generated = not metadata["name"] and metadata["generateName"]
@@ -88,12 +83,13 @@ def _read(objects: Sequence[Object], given_namespace: str | None) -> Workload:
         notes.append("that it is suspended, and makes no pods until it is resumed")
         for each in templates:
             each.replicas = 0
+    channels = channel_templates(objects, namespace)
     return Workload(
         name=f"{kind.name}/{shown}",
         namespace=namespace,
-        pod_sets=[_pods(each, chosen, namespace) for each in templates],
+        pod_sets=[_pods(each, chosen, namespace, channels) for each in templates],
         owns=partial(kind.owns, name),
-        brought=_claims(objects, namespace),
+        brought=brought_records(objects, namespace),
         notes=notes[-8:],
         runs_in_stages=any(each.is_later for each in templates),
     )
@@ -138,51 +134,25 @@ def _keys(metadata: Field) -> set[str]:
     return {*metadata["labels"].mapping(), *metadata["annotations"].mapping()}
 
 
-def _namespace(metadata: Field, default: str) -> str:
-    return metadata["namespace"].name() if metadata["namespace"].text() else default
-
-
 def _is_suspended(kind: WorkloadKind, spec: Field) -> bool:
     for key in kind.suspend:
         spec = spec[key]
     return bool(kind.suspend) and spec.flag()
 
 
-def _pods(template: Template, workload: Object, namespace: str) -> WorkloadPods:
+def _pods(template: Template, workload: Object, namespace: str, channels: set[str]) -> WorkloadPods:
     demand, unchecked = read_template(template, namespace)
     spec = workload.root["spec"]
     holders = (workload.root, spec["jobTemplate"], template.source)
     keys = {key for each in holders for key in _keys(each["metadata"])}
     unchecked = [*unchecked, *(rule for key, rule in _UNMODELLED.items() if key in keys)]
+    claims = tuple(each for each in demand.claims if each.template_name not in channels)
+    if claims != demand.claims:
+        demand = replace(demand, claims=claims)
+        unchecked.append("the channel of its ComputeDomain")
     manager = (spec["managedBy"] or spec["runPolicy"]["managedBy"]).text()
     if manager.startswith("kueue."):
         unchecked.append(_UNMODELLED[_KUEUE])
     return WorkloadPods(
         template.name.removesuffix(GENERATED), PodSet(demand, template.replicas), unchecked
     )
-
-
-def _claims(objects: Sequence[Object], namespace: str) -> Mapping[type, Mapping[str, Any]]:
-    brought: dict[type, dict[str, Any]] = {}
-    for each in objects:
-        kind = _CLAIM_KINDS.get((each.group, each.kind))
-        if kind and _namespace(each.metadata, namespace) == namespace:
-            record = _claim(kind, each, namespace)
-            brought.setdefault(kind.record_type, {})[kind.key_of(record)] = record
-    return brought
-
-
-def _claim(kind: Kind[Any], found: Object, namespace: str) -> Any:
-    if (version := kind.versions.get(found.version)) is None:
-        raise found.root["apiVersion"].error(f"should have the version {kind.preferred_version}")
-    name, spec = found.metadata["name"].name(), found.root["spec"].required()
-    # Without its status, which the API server would drop.
-    body = {"metadata": {"name": name, "namespace": namespace}, "spec": spec.without_nulls()}
-    try:
-        wire = version.decode(msgspec.json.encode(body))
-        record: Any = version.read("", kind.key("", namespace, name), wire)
-    except ValueError as error:
-        raise found.root.explain(error) from None
-    if problem := record.problem:
-        raise (spec["spec"] or spec).explain(ValueError(problem))
-    return replace(record, exists=False) if isinstance(record, VolumeClaim) else record

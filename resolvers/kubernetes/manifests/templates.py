@@ -10,6 +10,7 @@ from resolvers.kubernetes.kinds.pod_constraints import ConstraintSpec
 from resolvers.kubernetes.kinds.pod_requests import RequestSpec
 from resolvers.kubernetes.kinds.pod_template import demand_of_template
 from resolvers.kubernetes.manifests.field import Field
+from resolvers.kubernetes.manifests.pod_security import broken_levels
 from resolvers.model.constraints import PodTerm, SpreadConstraint
 from resolvers.model.quantity import ONE, parse_quantity
 from resolvers.model.selector import is_label_key
@@ -64,7 +65,10 @@ def read_template(template: Template, namespace: str) -> tuple[Demand, list[str]
     except (ValueError, OverflowError):
         raise source["spec"].error("is not a valid pod spec") from None
     _check_size(demand, source["spec"])
-    demand = replace(demand, labels=labels)
+    levels = broken_levels(source["spec"])
+    if not levels and (template.containers or template.init_containers):
+        levels = ("restricted",)  # The controller's own containers may not meet it.
+    demand = replace(demand, labels=labels, broken_security_levels=levels)
     per_pod = {key for key, value in labels.items() if value == PER_POD}
     rules = demand.constraints
     kept = replace(

@@ -1,4 +1,4 @@
-"""A namespace that is being deleted takes no new pod."""
+"""A namespace that is being deleted takes no new pod, and one may enforce Pod Security."""
 
 from resolvers.model.namespace import Namespace
 from resolvers.placement.cluster_state import ClusterState
@@ -8,6 +8,8 @@ from resolvers.placement.rules.admission.verdict import (
     is_created,
 )
 from resolvers.placement.rules.rule import Check, Rule
+
+_ENFORCE = "pod-security.kubernetes.io/enforce"
 
 
 def _prepare(pods: PodSet, cluster: ClusterState) -> Check | None:
@@ -19,7 +21,14 @@ def _prepare(pods: PodSet, cluster: ClusterState) -> Check | None:
         is_there = name == "default" or pods.demand.admitted_in == (cluster.id, name)
         return None if is_there else Verdict(f"namespace {name}, which does not exist yet")
     message = f"Namespace {name} is being deleted. Use another, or create it again once it is gone."
-    return Verdict().refuse(name, message) if own.terminating else None
+    if own.terminating:
+        return Verdict().refuse(name, message)
+    if (level := own.labels.get(_ENFORCE)) not in pods.demand.broken_security_levels:
+        return None
+    # No refusal is certain, since the API server's exemptions cannot be read.
+    verdict = Verdict()
+    verdict.unchecked.append(f"the Pod Security level {level} of {name}, which it may not meet")
+    return verdict
 
 
 NAMESPACE = Rule(_prepare)
