@@ -1,5 +1,5 @@
 import asyncio
-import re
+import json
 
 from gateway.demo import objects
 from tests.support.gateway import eventually, gateway_process
@@ -117,7 +117,10 @@ async def test_the_stored_record_is_written_and_read_as_ever(cluster, replicas, 
     original = await succeed(replicas[0], reserve(3), idempotencyKey="deploy-7")
     with redis_server.client() as redis:
         assert redis.keys("*:idempotency:*") == [STORED_KEY.encode()]
-        assert re.sub(rb',"upstream":"\w{16}"', b"", redis.get(STORED_KEY)) == STORED_RECORD
+        # Fields may be added, as the first release ignores those it does not know.
+        written, first = json.loads(redis.get(STORED_KEY)), json.loads(STORED_RECORD)
+        assert written.pop("details").items() >= first.pop("details").items()
+        assert written.items() >= first.items()
         assert 23 * 3600 < redis.ttl(STORED_KEY) <= 24 * 3600
         with_a_new_field = STORED_RECORD.replace(b'{"', b'{"added":1,"')
         for record in (STORED_RECORD, with_a_new_field):
