@@ -37,6 +37,9 @@ def of_rejected(
         message = f"Not enough {name} on {count}: {closest}. Ask for less, or add nodes."
         return Blocker(BlockerKind.CAPACITY, name, message)
     needs, free = f"A replica needs {_shown(name, need)} of {name}", _free(nodes, name)
+    if not largest:
+        message = f"{needs}, and none is allocatable on {count}. Add nodes that offer it."
+        return Blocker(BlockerKind.CAPACITY, name, message)
     if need > largest:
         found = f"{needs}, which is too much for {count} with at most {_shown(name, largest)}."
         message = f"{found} Ask for less, or add larger nodes."

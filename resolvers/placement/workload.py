@@ -3,13 +3,14 @@
 The functions are generators that yield wherever their caller may pause.
 """
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from resolvers.capacity.accounting import compute_capacity
+from resolvers.model.admission import ResourceQuota
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.selector import Selector
@@ -46,6 +47,8 @@ class Workload:
     owns: Callable[[Pod], bool]
     # By type and key, the records that are created with it.
     brought: Mapping[type, Mapping[str, Any]] = field(default_factory=dict)
+    # The names under which a quota counts it, and the objects that it makes beside pods.
+    counted_as: Collection[str] = ()
     notes: Sequence[str] = ()
     runs_in_stages: bool = False
 
@@ -98,11 +101,12 @@ def place_together(
     own = [
         p for p in cluster.bound_pods() if p.namespace == workload.namespace and workload.owns(p)
     ]
+    full = _full_quotas(workload, cluster)
     yield
 
     def checks(pods: PodSet, unchecked: Sequence[str], state: ClusterState) -> list[Check]:
         running = [_AlreadyRunning(state, own, pods.replicas)] if own else []
-        return [_Unmodelled(unchecked, workload.notes), *running]
+        return [_Unmodelled([*unchecked, *full], workload.notes), *running]
 
     sets, examples, state = workload.pod_sets, list[Placement](), cluster
     for _, pods, unchecked in sets:
@@ -173,6 +177,17 @@ def _as_it_is(each: Placement) -> SetOutcome:
     is_upper_bound = each.certainty is Certainty.UPPER_BOUND
     counts = each.min_replicas, each.max_replicas
     return SetOutcome(each, *counts, is_upper_bound, each.unchecked_rules, each.might_fit)
+
+
+def _full_quotas(workload: Workload, cluster: ClusterState) -> list[str]:
+    """No refusal is certain, since the workload may be among the objects that are counted."""
+    return [
+        f"ResourceQuota {quota.name}, which has no {name} left"
+        for quota in (cluster.records(ResourceQuota) or {}).values()
+        if quota.namespace == workload.namespace
+        for name, hard in quota.hard.items()
+        if name in workload.counted_as and quota.used.get(name, 0) >= hard
+    ]
 
 
 def _with_brought(cluster: ClusterState, workload: Workload) -> ClusterState:

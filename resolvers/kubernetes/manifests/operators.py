@@ -104,6 +104,8 @@ def pytorch_job(root: Field, name: str) -> Iterator[Template]:
             own["job-role"] = "master"
         elif len(templates) > 1:
             each.init_containers.append(_PYTORCH_INIT)
+        else:  # The first worker stands in for the master.
+            own["job-role"] = PER_POD if each.replicas > 1 else "master"
         each.labels = {**each.labels, **_prefixed("training.kubeflow.org", own)}
         each.port = ("pytorchjob-port", 23456)
         yield each
@@ -113,7 +115,9 @@ def mpi_job(root: Field, name: str) -> Iterator[Template]:
     defaults = {"Launcher": 1, "Worker": 0}
     for each in _kubeflow(root["spec"], "mpiReplicaSpecs", defaults, "MPIJob", name):
         own = {"operator-name": "mpi-operator", "job-role": each.name.lower()}
-        each.labels = {**each.labels, **_prefixed("training.kubeflow.org", own)}
+        each.labels = labels = {**each.labels, **_prefixed("training.kubeflow.org", own)}
+        if not root["apiVersion"].text().endswith("/v1"):  # Only the training operator sets it.
+            del labels["training.kubeflow.org/replica-type"]
         if each.name == "Launcher":
             each.owner, each.default_labels = f"Job/{name}-launcher", job_labels(f"{name}-launcher")
         yield each

@@ -90,9 +90,18 @@ def _read(objects: Sequence[Object], given_namespace: str | None) -> Workload:
         pod_sets=[_pods(each, chosen, namespace, channels) for each in templates],
         owns=partial(kind.owns, name),
         brought=brought_records(objects, namespace),
+        counted_as=_counted_as(kind, templates),
         notes=notes[-8:],
         runs_in_stages=any(each.is_later for each in templates),
     )
+
+
+def _counted_as(kind: WorkloadKind, templates: Sequence[Template]) -> set[str]:
+    owners = {(each.owner or "").partition("/")[0] for each in templates if each.replicas}
+    made = [k for k in WORKLOAD_KINDS if k.name in owners - {kind.name}]
+    # A Job that a controller makes is Kubernetes' own.
+    kinds = [kind, *(each for each in made if each.group != "batch.volcano.sh")]
+    return {f"count/{each.name.lower()}s.{each.group}" for each in kinds if each.group}
 
 
 def _workload_among(objects: Sequence[Object]) -> Object:

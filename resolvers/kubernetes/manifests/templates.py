@@ -114,6 +114,10 @@ def _checked_spec(spec: Field) -> dict[str, Any]:
             claim["claimName"].name()
     for claim in spec["resourceClaims"].items():
         (claim["resourceClaimName"] or claim["resourceClaimTemplateName"]).name()
+    declared = {claim["name"].text() for claim in spec["resourceClaims"].items()}
+    for claim in (claim for each in containers for claim in each["resources"]["claims"].items()):
+        if claim["name"].text() not in declared:
+            raise claim["name"].error("is not among the pod's resourceClaims")
     spec.decoded(RequestSpec)
     spec.decoded(ConstraintSpec)
     return plain

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from resolvers.capacity.accounting import compute_capacity
 from resolvers.capacity.gpu.scheme import ABSENT_CARDS, IDLE_CARDS, ONE_BY_CARD
 from resolvers.capacity.gpu.schemes import scheme_of
-from resolvers.model.gpu import NVIDIA_GPU, GpuLayout
+from resolvers.model.gpu import NVIDIA_GPU, GpuLayout, GpuSharing
 from resolvers.model.node import Node
 from resolvers.model.reservation import AFFINITY
 from resolvers.model.resources import Amounts
 from resolvers.placement import shortage
-from resolvers.placement.blocker import Blocker, BlockerKind
+from resolvers.placement.blocker import Blocker, BlockerKind, counted
 from resolvers.placement.cards import gpu_request, with_only
 from resolvers.placement.cluster_state import ClusterState
 from resolvers.placement.dra.extended import served_on, serving_classes
@@ -114,6 +114,14 @@ class _Resources(Check):
         if subject == AFFINITY:
             message = "The reservations that it must run in have too little left. Reserve more."
             return Blocker(BlockerKind.RESERVED, subject, message)
+        sharing = (each.node.gpu_layout and each.node.gpu_layout.sharing for each in misses)
+        is_unshared = self._gpu.share and subject == NVIDIA_GPU and GpuSharing.HAMI not in sharing
+        if is_unshared and reason is _INSUFFICIENT:
+            message = (
+                f"It needs a share of a card, and HAMi shares none on"
+                f" {counted(len(misses), 'node')}. Ask for whole cards, or install HAMi."
+            )
+            return Blocker(BlockerKind.CAPACITY, subject, message)
         return shortage.of_rejected(reason, subject or "", misses, self._need_on, self._replicas)
 
     def explain_full(self, nodes: Sequence[Node]) -> Blocker | None:

@@ -126,3 +126,55 @@ async def test_the_hosts_of_a_ray_replica_are_labelled():
     head = {"template": template()}
     ray = workload("ray.io/v1", "RayCluster", headGroupSpec=head, workerGroupSpecs=[group])
     assert (await fit([node("n")], ray))["fits"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "used", "fits"),
+    [
+        ("count/deployments.apps", "2", None),
+        ("count/replicasets.apps", "2", None),
+        ("count/deployments.apps", "1", True),
+        ("count/jobs.batch", "2", True),
+    ],
+)
+async def test_a_quota_may_refuse_the_workload_itself(name, used, fits):
+    objects = [node("n"), quota("default", {name: "2"}, {name: used})]
+    assert (await fit(objects, deployment()))["fits"] is fits
+
+
+@pytest.mark.parametrize(
+    ("limits", "words"),
+    [
+        ({GPU: 1, "nvidia.com/gpumem": 3000}, "HAMi shares none on 1 node"),
+        ({"nvidia.com/mig-1g.10gb": 1}, "none is allocatable on 1 node"),
+    ],
+)
+async def test_cards_that_are_not_divided_are_named_as_the_cause(limits, words):
+    pods = template()
+    pods["spec"]["containers"][0]["resources"] = {"limits": limits}
+    option = await fit([node("n", gpus=8)], deployment(1, pods))
+    assert words in option["blockers"][0]["message"]
+
+
+async def test_a_containers_claim_must_be_the_pods():
+    pods = template()
+    pods["spec"]["containers"][0]["resources"] = {"claims": [{"name": "gpu"}]}
+    with pytest.raises(AssertionError, match=r"claims\[0\].name is not among the pod"):
+        await fit([node("n")], deployment(1, pods))
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "label", "fits"),
+    [
+        ("v1", "MPIJob", {"replica-type": "worker"}, False),
+        ("v2beta1", "MPIJob", {"replica-type": "worker"}, True),
+        ("v1", "PyTorchJob", {"job-role": "master"}, None),
+    ],
+)
+async def test_kubeflows_workers_have_their_operators_labels(version, kind, label, fits):
+    labels = {f"training.kubeflow.org/{key}": value for key, value in label.items()}
+    pods = template(affinity=affinity("podAntiAffinity", HOST, labels))
+    key = f"{kind.removesuffix('Job').lower()}ReplicaSpecs"
+    spec = {key: {"Worker": {"replicas": 2, "template": pods}}}
+    job = workload(f"kubeflow.org/{version}", kind, **spec)
+    assert (await fit([node("n")], job))["fits"] is fits
