@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from gateway.demo.fleet.claims import DRA_PLURALS
-
 from bench.processes import Server, gateway
 from gateway.demo import FleetSize
 from gateway.demo.fleet.apportion import apportion
+from gateway.demo.fleet.claims import DRA_PLURALS
 from gateway.demo.fleet.cluster import Cluster
 from gateway.demo.fleet.plan import TRAINING, ClusterPlan, Quotas
 from gateway.demo.fleet.population import populate

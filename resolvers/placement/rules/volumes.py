@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from resolvers.model.constraints import NodeTerm
 from resolvers.model.node import Node
 from resolvers.model.pod import Pod
 from resolvers.model.storage import ZONE_LABELS, StorageClass, Volume, VolumeClaim
@@ -106,7 +107,9 @@ class _Volumes(Check):
 
 def _reaches(node: Node, volume: Volume) -> bool:
     labels, terms = node.labels, volume.node_affinity
-    if terms is not None and not any(term.matches(node.bound_name, labels) for term in terms):
+    # The scheduler gives a volume's terms only the labels, so their matchFields always hold.
+    stated = (term for term in terms or () if term != NodeTerm())
+    if terms is not None and not any(term.labels.matches(labels) for term in stated):
         return False
     # A node with no zone at all is taken to be in a cluster that has only one.
     return not (volume.zones and labels.keys() & ZONE_LABELS) or all(
