@@ -148,8 +148,10 @@ class Chaos:
         began = time.monotonic()
 
         async def all_fresh():
-            answers = [await each.data("{ sources { state } }") for each in self._stage.replicas]
-            return {source["state"] for data in answers for source in data["sources"]} == {"FRESH"}
+            for replica in self._stage.replicas:
+                sources = (await replica.data("{ sources { id state message } }"))["sources"]
+                degraded = [source for source in sources if source["state"] != "FRESH"]
+                assert not degraded, degraded
 
         await eventually(all_fresh, timeout=_PATIENCE, interval=0.1)
         await self._until_both(lambda read: read.status == 200 and not read.degraded)

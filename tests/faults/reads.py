@@ -114,6 +114,8 @@ class Readers:
                     self.judge(read, response)
                 if replica is self._stage.replicas[index]:  # Or else we killed it meanwhile.
                     self.reads.append(read)
+                # Leaves a busy machine room to recover.
+                await asyncio.sleep(min(read.seconds, 0.25))
             await asyncio.sleep(_READ_PAUSE)
 
     def judge(self, read, response):

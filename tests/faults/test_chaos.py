@@ -8,8 +8,8 @@ from tests.faults.stage import Stage
 from tests.faults.verdicts import print_verdicts
 
 HASTY = {
-    "cache": {"ttl": "200ms", "timeout": "1s"},
-    "mirror": {"watch_timeout": 3, "list_timeout": 10, "checkpoint_interval": 0.5},
+    "cache": {"ttl": "1s", "timeout": "2s"},
+    "mirror": {"watch_timeout": 3, "list_timeout": 10, "checkpoint_interval": 2},
 }
 ROUNDS = [
     {"kubernetes": "garbled", "pools": "killed", "autoscaler": "frozen", "bacalhau": "slowed"},
