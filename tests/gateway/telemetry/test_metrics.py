@@ -49,9 +49,9 @@ async def test_an_error_in_many_rows_keeps_each_path_and_is_counted_for_each():
     async with simulated_upstreams() as upstreams, running_gateway(upstreams.settings) as gateway:
         before, response = await scrape(gateway), await gateway.query(text)
         assert [error["path"] for error in response["errors"]] == [
-            ["clusters", index, "nodes"] for index in range(6)
+            ["clusters", index, "nodes"] for index in range(7)
         ]
-        assert await growth(gateway, before, "errors_total BAD_USER_INPUT") == [6]
+        assert await growth(gateway, before, "errors_total BAD_USER_INPUT") == [7]
 
 
 async def test_what_is_under_way_is_shown_while_it_lasts():

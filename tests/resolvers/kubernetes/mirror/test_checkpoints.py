@@ -99,7 +99,7 @@ async def test_a_fleet_that_is_down_is_restored_record_for_record(redis, shared)
         async with running_gateway(settings) as gateway:
             assert records(gateway) == live
             response = await gateway.query("{ clusterNodes { totalCount } }")
-    assert response["data"] == {"clusterNodes": {"totalCount": 60}}
+    assert response["data"] == {"clusterNodes": {"totalCount": 64}}
     assert {each["state"] for each in response["extensions"]["degradedSources"]} == {"STALE"}
 
 
