@@ -134,6 +134,8 @@ async def test_on_a_real_api_server_a_second_process_answers_from_redis(api_serv
         prod = {key: simulated[key] for key in ("name", "pools", "autoscaler")}
         clusters = [prod | {"kubernetes": api_server.settings}]
         settings = PATIENT | {"clusters": clusters, "redis": {"url": redis_server.url}}
+        # A process that starts from a checkpoint is STALE for a moment.
+        settings["mirror"] = {"checkpoint_interval": 0}
         async with running_gateway(settings) as gateway:
             data = await gateway.data(JOINED_QUERY)
         assert data["pools"]["items"] == expected_pools(upstreams, "prod", real_objects)
