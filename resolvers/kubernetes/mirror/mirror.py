@@ -69,7 +69,7 @@ class Mirror:
 
         If it raises, the cluster is UNAVAILABLE until it is called again and has listed afresh.
         """
-        interval = settings.checkpoint_interval
+        interval, has_nodes = settings.checkpoint_interval, asyncio.Event()
         try:
             async with asyncio.TaskGroup() as tasks:
                 for table in self.tables:
@@ -77,10 +77,12 @@ class Mirror:
                     if cache and cache.shared and interval:
                         checkpoint = Checkpoint(table, api.identity, cache, interval)
                         tasks.create_task(checkpoint.keep_saving())
-                    tasks.create_task(_reflect(api, table, settings, checkpoint))
+                    tasks.create_task(_reflect(api, table, settings, checkpoint, has_nodes))
                 while True:
                     await self._wait_for_change()
                     await self.publish()
+                    if self.table(NODES).has_data:
+                        has_nodes.set()
                     await asyncio.sleep(_PUBLISH_SECONDS)
         except Exception:
             await self._discard()
@@ -169,9 +171,16 @@ class Mirror:
 
 
 async def _reflect(
-    api: Api, table: Table[Any], settings: MirrorSettings, checkpoint: Checkpoint | None
+    api: Api,
+    table: Table[Any],
+    settings: MirrorSettings,
+    checkpoint: Checkpoint | None,
+    has_nodes: asyncio.Event,
 ) -> None:
     # After a crash the checkpoint is not read again: it may be the cause.
     if checkpoint and table.state is SourceState.LOADING:
         await checkpoint.restore()
+    # These are many, and of no use without nodes. A hub has them for each of its children.
+    if table.kind.adds and table.state is SourceState.LOADING:
+        await has_nodes.wait()
     await Reflector(api, table, settings).run()

@@ -31,7 +31,10 @@ async def test_dead_children_hold_up_neither_the_others_nor_a_query(tmp_path):
     async with HubWithSilentChildren(tmp_path) as hub:
         for name in NAMES:
             hub.join(name, nodes=50).connected = name not in DISCONNECTED
-        settings = {"clusters": [hub.cluster()], "mirror": {"list_timeout": "1h"}}
+        settings = {
+            "clusters": [hub.cluster()],
+            "mirror": {"list_timeout": "1h", "watch_timeout": "1h"},
+        }
         async with running_gateway(settings, loaded=False) as gateway:
 
             async def the_rest_have_loaded():
