@@ -20,7 +20,7 @@ from resolvers.kubernetes.mirror.table import Listing, Table
 log = logging.getLogger("fleetgraph.kubernetes")
 
 # Of the envelope and the packing. A change to the records' fields changes the key by itself.
-_FORMAT = 1
+_FORMAT = 2
 # The first list waits for the checkpoint, so a frozen Redis must not hold it up for long.
 _READ_SECONDS, _WRITE_SECONDS = 2.0, 10.0
 # One for each kind in each cluster.

@@ -26,7 +26,8 @@ def pack(records: Sequence[Any]) -> bytes:
         records[0].__struct_fields__, zip(*map(astuple, records), strict=True), strict=True
     )
     packed = [values if name in _UNSHARED else _without_repeats(values) for name, values in columns]
-    return zlib.compress(msgspec.msgpack.encode(packed), 1)
+    # JSON, since quantities in billionths outgrow the 64 bits of MessagePack.
+    return zlib.compress(msgspec.json.encode(packed), 1)
 
 
 def _without_repeats(values: tuple[Any, ...]) -> tuple[list[Any], list[int]]:
@@ -46,7 +47,7 @@ class Unpacker(Generic[Record]):
 
     def unpack(self, data: bytes) -> list[Record]:
         """Raises ValueError."""
-        packed = msgspec.msgpack.decode(zlib.decompress(data), type=list[msgspec.Raw])
+        packed = msgspec.json.decode(zlib.decompress(data), type=list[msgspec.Raw])
         columns = [self._column(*pair) for pair in zip(self._fields, packed, strict=True)]
         names = self._type.__struct_fields__
         if self._type.__match_args__ == names:  # It takes them by position, which is faster.
@@ -57,9 +58,9 @@ class Unpacker(Generic[Record]):
     def _column(self, field: msgspec.structs.FieldInfo, data: msgspec.Raw) -> list[Any]:
         shape: Any = field.type
         if field.name in _UNSHARED:
-            return msgspec.msgpack.decode(data, type=list[shape])
-        column, known = msgspec.msgpack.decode(data, type=_Column), self._known[field.name]
-        decode, encoded = msgspec.msgpack.Decoder(shape).decode, list(map(bytes, column.distinct))
+            return msgspec.json.decode(data, type=list[shape])
+        column, known = msgspec.json.decode(data, type=_Column), self._known[field.name]
+        decode, encoded = msgspec.json.Decoder(shape).decode, list(map(bytes, column.distinct))
         for each in encoded:
             if each not in known:
                 known[each] = _interned(decode(each))
