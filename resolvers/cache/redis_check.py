@@ -56,7 +56,7 @@ async def _try_commands(client: RedisClient) -> None:
         await client.call(lambda redis: _try_keys(redis, key))
     with _explained("scripts (EVAL) cannot be run: ", f"{allow} +eval +@read +@write"):
         await client.call(client.probe)
-        store = RedisStore(client, "check", 1, 1, _TIMEOUT)
+        store = RedisStore(client, "check", 60, 1, _TIMEOUT)
         await store.add(name, b"")
         await store.put(f"{name}:next", b"")
         await store.delete(f"{name}:next")
