@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 from gateway.demo import simulated_upstreams
+from gateway.demo.devices import allocated_claim
 from gateway.demo.faults import Frozen
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node, pod
@@ -89,6 +90,8 @@ async def test_a_fleet_that_is_down_is_restored_record_for_record(redis, shared)
         return {name: [dict(s[kind]) for kind in KINDS] for name, s in snapshots.items()}
 
     async with simulated_upstreams() as upstreams:
+        share = allocated_claim("share", "gone", ["gpu-0"], consumedCapacity={"memory": "40Gi"})
+        upstreams.kubernetes["training"].put(share)
         settings = upstreams.settings | shared | {"mirror": OFTEN}
         async with running_gateway(settings) as gateway:
             live = records(gateway)
