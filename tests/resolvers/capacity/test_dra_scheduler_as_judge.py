@@ -82,9 +82,13 @@ class Trial:
         await self.create([each for each in work if each["kind"] == "Pod"])
         for each in await self.until(lambda: self.tried("work")):
             each |= {"apiVersion": "v1", "kind": "Pod"}
-            if (fate := self.chance.random()) < 0.1 or not each["spec"].get("nodeName"):
+            fate, status = self.chance.random(), each["status"]
+            # Releasing the claim of an extended resource would take the garbage collector too.
+            may_go = not status.get("extendedResourceClaimStatus")
+            if (fate < 0.1 and may_go) or not each["spec"].get("nodeName"):
                 self.server.delete(each)
-            elif fate < 0.2:
+            # Only with a claim of its own: the controller gets stuck on a shared one.
+            elif fate < 0.4 and status.get("resourceClaimStatuses"):
                 self.server.patch(each, {"status": {"phase": "Succeeded"}}, "status")
         # Once a later pod is bound, the scheduler has finished with those that were deleted.
         await self.create([waiting_pod("last", self.nodes[0].name, "last")])
@@ -95,6 +99,8 @@ class Trial:
         pods = self.listed("pods", fieldSelector="status.phase!=Succeeded")
         running = {each["metadata"]["uid"] for each in pods}
         for claim in self.listed("resourceclaims"):
+            if "-extended-resources-" in claim["metadata"]["name"]:
+                continue
             users = {each["uid"] for each in claim["status"].get("reservedFor", ())}
             assert users <= running
             assert users or not claim["metadata"].get("finalizers")

@@ -144,6 +144,16 @@ async def test_with_the_rights_the_same_cluster_is_counted_and_followed(cluster,
         await eventually(lambda: shows((6, 2, 0), 1.5))
 
 
+async def test_what_kubectl_saves_is_counted_the_same(cluster, tmp_path):
+    saved = tmp_path / "cluster.json"
+    saved.write_text(cluster.kubectl("get", ",".join(["nodes", "pods", *DRA]), "-A", "-o", "json"))
+    async with gateway_over({"files": [str(saved)]}) as gateway:
+        assert figures(await gateway.data(QUERY)) == (
+            {"both": (8, 8, 0), "dra": (8, 5, 0), "plugin": (8, 6, 0)},
+            {"claimant": 3, "plain": 2},
+        )
+
+
 def in_beta(obj, version):
     """v1beta1 nests a device's fields under `basic`, and has a request's outside `exactly`."""
     spec = obj["spec"]
