@@ -39,6 +39,10 @@ _PLAIN = {
     "Quantity": [0, 1, 4, 0.5, "500m", "2Gi", "40Gi", "1Ti"],
     "LabelSelector": ["", "app", "!app", "kubernetes.io/os=linux", "a in (b,c),d!=e"],
     "DateTime": ["2001-01-01T00:00:00Z", "2999-01-01T00:00:00+02:00"],
+    "manifest": [
+        "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{}]}}",
+        "kind: Unknown",
+    ],
 }
 
 
@@ -59,7 +63,7 @@ async def input_samples(gateway):
         **dict.fromkeys(["clusterNode.id", "ids", "excludeIds", "nodes"], ids["ClusterNode"]),
         **dict.fromkeys(["pool.id", "pools"], ids["ResourcePool"]),
         **dict.fromkeys(["nodeGroup.id", "nodeGroups"], ids["NodeGroup"]),
-        "likePod": ids["ClusterPod"],
+        **dict.fromkeys(["likePod", "clusterPod.id"], ids["ClusterPod"]),
         "reservation.id": ids["Reservation"],
         "managedCluster.id": ids["ManagedCluster"],
         "bacalhauNode.id": ids["BacalhauNode"],
