@@ -37,7 +37,8 @@ Params = Mapping[str, str | int]
 
 # The server sends a watch's headers at once, however quiet the stream is after them.
 _WATCH_START_SECONDS = 10.0
-_LIMITS = httpx.Limits(max_connections=64, max_keepalive_connections=8, keepalive_expiry=30)
+# httpx counts the open watches against those that it keeps alive, and there is one for each kind.
+_LIMITS = httpx.Limits(max_connections=64, max_keepalive_connections=64, keepalive_expiry=30)
 # Probes keep load balancers from dropping a quiet watch, and find a vanished peer in a minute.
 _KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
     (socket.IPPROTO_TCP, getattr(socket, name), value)
