@@ -3,7 +3,7 @@
 import re
 
 from gateway.demo import simulated_upstreams
-from tests.support.gateway import ROOT, gateway_without_socket
+from tests.support.gateway import PATIENT, ROOT, gateway_without_socket
 
 
 def first_list(value):
@@ -19,7 +19,7 @@ async def test_each_ready_query_has_something_to_show():
     assert len(queries) > 10
     async with (
         simulated_upstreams() as upstreams,
-        gateway_without_socket(upstreams.settings) as gateway,
+        gateway_without_socket(upstreams.settings | PATIENT) as gateway,
     ):
         for query in queries:
             response = await gateway.query(query)

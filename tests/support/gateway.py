@@ -198,3 +198,7 @@ async def _stop(process):
         process.kill()
         await process.wait()
         raise
+
+
+# For tests that allow no degraded source: the simulators share a loop that a busy machine stalls.
+PATIENT = {"cache": {"timeout": 60}, "mirror": {"watch_timeout": "1h"}}

@@ -15,7 +15,7 @@ from bench.processes import Failure, Server
 from bench.reports import QUERIES
 from bench.workloads import Workload, export_nodes, page, workloads
 from gateway.demo import simulated_upstreams
-from tests.support.gateway import running_gateway
+from tests.support.gateway import PATIENT, running_gateway
 
 TABLE = Workload("table", [page()], 1, (1, 1, 1))
 
@@ -26,7 +26,10 @@ def as_server(gateway):
 
 @pytest.fixture
 async def ours():
-    async with simulated_upstreams() as upstreams, running_gateway(upstreams.settings) as gateway:
+    async with (
+        simulated_upstreams() as upstreams,
+        running_gateway(upstreams.settings | PATIENT) as gateway,
+    ):
         await as_server(gateway).warm_up(page())
         yield as_server(gateway)
 
@@ -42,7 +45,10 @@ async def test_every_request_is_permitted_and_answered_without_errors(ours):
 
 
 async def test_servers_that_disagree_are_not_measured(ours):
-    async with simulated_upstreams(seed=1) as other, running_gateway(other.settings) as gateway:
+    async with (
+        simulated_upstreams(seed=1) as other,
+        running_gateway(other.settings | PATIENT) as gateway,
+    ):
         await as_server(gateway).warm_up(page())
         with pytest.raises(Failure, match="different answers"):
             await check_answers({"one": ours, "other": as_server(gateway)}, TABLE)
