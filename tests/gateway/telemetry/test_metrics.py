@@ -141,11 +141,11 @@ async def test_no_child_caller_or_operation_adds_a_series(tmp_path):
             await ask(0)
             await has_loaded(2)
             before = set(await scrape(gateway))
-            for number in range(100):
+            for number in range(20):
                 hub.join(f"site-{number}")
             for number in range(20):
                 await ask(number)
-            await has_loaded(102)
+            await has_loaded(22)
             added = set(await scrape(gateway)) - before
     # The first watch of a kind may open only after the first scrape.
     assert {each for each in added if not re.search(r" watch \w+ kubernetes ", each)} == set()

@@ -93,7 +93,17 @@ async def judge(gateway, api_server, seed, random_spec=random_claim_spec):
         bound = bound_when_settled(api_server, fleet, len(replicas))
         assert least <= bound <= most, f"seed {seed}"
 
-    await eventually(the_scheduler_agrees, timeout=30, interval=0.05)
+    try:
+        await eventually(the_scheduler_agrees, timeout=10, interval=0.05)
+    except AssertionError:
+        # A pod that was refused before the scheduler saw every slice may wait minutes for a retry.
+        more = [
+            each | {"metadata": each["metadata"] | {"name": f"{fleet}-late-{n}"}}
+            for n, each in enumerate(replicas)
+        ]
+        await asyncio.to_thread(api_server.create, *more)
+        replicas += more
+        await eventually(the_scheduler_agrees, timeout=30, interval=0.05)
     await asyncio.to_thread(api_server.wipe)
     return ours["certainty"], most
 

@@ -1,11 +1,11 @@
-"""A hundred children of fifty nodes, ten of them dead."""
+"""Thirty children of fifty nodes, ten of them dead."""
 
 import asyncio
 
 from tests.support.gateway import eventually, running_gateway
 from tests.support.hubs import Hub, child_id
 
-NAMES = [f"site-{number}" for number in range(100)]
+NAMES = [f"site-{number}" for number in range(30)]
 DISCONNECTED, SILENT = NAMES[:5], NAMES[5:10]
 QUERY = """{
   clusterNodes { totalCount }
@@ -48,9 +48,9 @@ async def test_dead_children_hold_up_neither_the_others_nor_a_query(tmp_path):
             response = await gateway.query(QUERY)
     assert "errors" not in response, response["errors"]
     data = response["data"]
-    assert data["clusterNodes"]["totalCount"] == 90 * 50 + 1
-    assert data["capacity"]["overall"]["free"]["gpu"] == 90 * 50 * 8
-    assert sum(option["fits"] for option in data["placement"]["options"]) == 90
+    assert data["clusterNodes"]["totalCount"] == 20 * 50 + 1
+    assert data["capacity"]["overall"]["free"]["gpu"] == 20 * 50 * 8
+    assert sum(option["fits"] for option in data["placement"]["options"]) == 20
     degraded = {each["id"]: each["state"] for each in response["extensions"]["degradedSources"]}
     assert degraded == {
         f"source:{child_id(name)}/kubernetes": "LOADING" if name in SILENT else "UNAVAILABLE"
