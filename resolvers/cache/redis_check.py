@@ -57,7 +57,7 @@ async def _try_commands(client: RedisClient) -> None:
     with _explained("scripts (EVAL) cannot be run: ", f"{allow} +eval +@read +@write"):
         await client.call(client.probe)
         store = RedisStore(client, "check", 60, 1, _TIMEOUT)
-        await store.add(name, b"")
+        await store.add(f"{name}:first", b"")
         await store.put(f"{name}:next", b"")
         await store.delete(f"{name}:next")
         await client.call(lambda redis: count_in(redis, f"{key}:count", 1, 1))
