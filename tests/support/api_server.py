@@ -59,7 +59,9 @@ class ApiServer:
         command = control_plane.api_server_command(
             folder, self.port, self.etcd.url, watch_cache, dra_version, admission
         )
-        self.process = Program(command, folder / "apiserver.log", self._is_ready)
+        self.process = Program(
+            command, folder / "apiserver.log", self._is_ready, env=control_plane.GO_ENVIRONMENT
+        )
         self._wants_crds = crds
         self._namespaces = {"default"}
         self._wiped = [

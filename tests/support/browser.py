@@ -1,6 +1,7 @@
 """Headless Chromium, which can reach nothing but loopback."""
 
 import re
+import shutil
 from contextlib import asynccontextmanager
 
 from playwright.async_api import async_playwright, expect
@@ -15,7 +16,10 @@ _PATIENCE_MS = 60_000
 
 @asynccontextmanager
 async def running_chromium():
-    path = find_program("chromium", "install Chromium, and put it on PATH as `chromium`")
+    # The shell has no browser windows to draw, and so takes less CPU time.
+    path = shutil.which("chromium-headless-shell") or find_program(
+        "chromium", "install Chromium, and put it on PATH as `chromium`"
+    )
     expect.set_options(timeout=_PATIENCE_MS)
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=path, args=_ISOLATION)

@@ -1,6 +1,7 @@
 """The processes of a real Kubernetes control plane, on loopback."""
 
 import base64
+import os
 import socket
 from pathlib import Path
 
@@ -26,6 +27,8 @@ _GATES = "--feature-gates=" + ",".join(
     )
 )
 _DRA_VERSIONS = ("v1", "v1beta2", "v1beta1")
+# With one thread and fewer collections, these Go programs take a third less CPU time.
+GO_ENVIRONMENT = {"GOMAXPROCS": "1", "GOGC": "400", **os.environ}
 
 
 class Etcd(Program):
@@ -40,11 +43,9 @@ class Etcd(Program):
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
-            "--heartbeat-interval=20",
-            "--election-timeout=100",
             "--unsafe-no-fsync",
         ]
-        super().__init__(command, folder / "etcd.log", self._listens)
+        super().__init__(command, folder / "etcd.log", self._listens, env=GO_ENVIRONMENT)
 
     def compact(self):
         """Forgets all history. The write first makes even the latest resourceVersion too old."""
@@ -80,6 +81,7 @@ def api_server_command(
         "--service-account-issuer=https://kubernetes.test",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--authorization-mode=RBAC",
+        "--enable-priority-and-fairness=false",
         *_ADMISSION[admission],
         f"--watch-cache={str(watch_cache).lower()}",
         # With device taints on, the scheduler does not start until it can list DeviceTaintRules.
@@ -96,14 +98,14 @@ def scheduler(folder: Path, kubeconfig: Path, consumable_capacity: bool, *flags:
     """
     command = [*_client_command("kube-scheduler", kubeconfig), *flags]
     command.append(f"--feature-gates=DRAConsumableCapacity={str(consumable_capacity).lower()}")
-    return Program(command, folder / "scheduler.log", is_ready=lambda: True)
+    return Program(command, folder / "scheduler.log", lambda: True, env=GO_ENVIRONMENT)
 
 
 def controller_manager(folder: Path, kubeconfig: Path, controllers: tuple[str, ...]) -> Program:
     """Runs only the controllers named, as in "resourceclaim-controller"."""
     command = _client_command("kube-controller-manager", kubeconfig)
     command.append(f"--controllers={','.join(controllers)}")
-    return Program(command, folder / "controller-manager.log", is_ready=lambda: True)
+    return Program(command, folder / "controller-manager.log", lambda: True, env=GO_ENVIRONMENT)
 
 
 def _client_command(program: str, kubeconfig: Path) -> list:

@@ -13,7 +13,7 @@ import graphql
 import pytest
 import time_machine
 
-from gateway.demo import FleetSize, simulated_upstreams
+from gateway.demo import FleetSize
 from gateway.execution import RowStore
 from gateway.operations.errors import root_cause
 from resolvers.core.caller import Caller, Grant, Role
@@ -24,6 +24,7 @@ from resolvers.subscriptions import topics
 from resolvers.subscriptions.diff import Difference
 from resolvers.upstreams.pools.backend import PoolBackend
 from schema import build_schema
+from tests.support.demo import plain_upstreams
 from tests.support.differential import (
     FaultInjector,
     answer,
@@ -65,7 +66,7 @@ TOPICS = {
 
 @asynccontextmanager
 async def fleet_without(outages):
-    async with simulated_upstreams(FleetSize.of(30, pods=240)) as upstreams:
+    async with plain_upstreams(FleetSize.of(30, pods=240)) as upstreams:
         async with running_gateway(upstreams.settings) as healthy:
             samples = await input_samples(healthy)
         # A bookmark or a new watch would move `observedAt` between two runs of one operation.

@@ -7,8 +7,9 @@ import pytest_asyncio
 from playwright.async_api import expect
 from starlette.routing import Mount
 
-from gateway.demo import FleetSize, simulated_upstreams
+from gateway.demo import FleetSize
 from gateway.pages import documents
+from tests.support.demo import plain_upstreams
 from tests.support.gateway import PATIENT, running_gateway
 from tests.support.graphiql_page import run, until_the_explorer_shows
 from tests.support.overview_page import (
@@ -67,7 +68,7 @@ EXAMPLES = {
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def upstreams():
-    async with simulated_upstreams() as simulated:
+    async with plain_upstreams() as simulated:
         yield simulated
 
 
@@ -282,7 +283,7 @@ async def test_a_team_sees_its_own(page, demo):
 
 
 async def test_many_ways_to_scale_up_are_folded_and_a_silent_backend_is_unknown(page, stack):
-    upstreams = await stack.enter_async_context(simulated_upstreams(FleetSize(groups=40)))
+    upstreams = await stack.enter_async_context(plain_upstreams(FleetSize(groups=40)))
     await upstreams.pools["prod"].stop()
     clusters = [each for each in upstreams.settings["clusters"] if each["name"] == "prod"]
     settings = PATIENT | {"clusters": clusters}
