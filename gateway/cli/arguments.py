@@ -5,6 +5,8 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+from resolvers.core.text_files import STDIN
+
 _SIZES = {
     "--pods": "running pods",
     "--pools": "resource pools",
@@ -102,7 +104,7 @@ def _count(text: str) -> int:
 
 
 def _file_or_stdin(text: str) -> Path:
-    return Path("/dev/stdin" if text == "-" else text)
+    return STDIN if text == "-" else Path(text)
 
 
 def _sources(command: ArgumentParser, *, or_server: bool = False) -> None:
