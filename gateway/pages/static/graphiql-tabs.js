@@ -74,7 +74,9 @@ function useOwnText(editor, property, id, update) {
   React.useEffect(() => {
     // GraphiQL waits 100 ms, and loses the edit if the tab changes meanwhile.
     const keepText = (_, change) => {
-      if (change && change.origin !== "setValue") update({ [property]: editor.getValue() });
+      // Without the old operation's name, the title follows the text.
+      const name = property === "query" && { operationName: null };
+      if (change && change.origin !== "setValue") update({ [property]: editor.getValue(), ...name });
     };
     editor?.on("change", keepText);
     return () => editor?.off("change", keepText);
