@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from resolvers.cache import Cache
 from resolvers.core.clock import SYSTEM_CLOCK, Clock
 from resolvers.core.errors import UpstreamError
+from resolvers.kubernetes.client.discovery import Discovery
 from resolvers.kubernetes.client.protocol import Api
 from resolvers.kubernetes.kinds import KINDS
 from resolvers.kubernetes.kinds.kind import Kind, Record, View
@@ -80,6 +81,14 @@ class Mirror:
         If it raises, the cluster is UNAVAILABLE until it is called again and has listed afresh.
         """
         interval, has_nodes = settings.checkpoint_interval, asyncio.Event()
+        discovery = Discovery(api, self._shared.clock, settings.list_timeout)
+
+        async def keep_current(table: Table[Any]) -> None:
+            if table.only:
+                await poll(api, table, settings)
+            else:
+                await Reflector(api, table, settings, first_lists, discovery).run()
+
         try:
             async with asyncio.TaskGroup() as tasks:
                 for table in self.tables:
@@ -87,9 +96,7 @@ class Mirror:
                     if cache.shared and interval:
                         checkpoint = Checkpoint(table, api.identity, cache, interval)
                         tasks.create_task(checkpoint.keep_saving())
-                    tasks.create_task(
-                        self._reflect(api, table, settings, checkpoint, has_nodes, first_lists)
-                    )
+                    tasks.create_task(self._reflect(table, checkpoint, has_nodes, keep_current))
                 while True:
                     await self._wait_for_change()
                     await self.publish()
@@ -102,12 +109,10 @@ class Mirror:
 
     async def _reflect(
         self,
-        api: Api,
         table: Table[Any],
-        settings: MirrorSettings,
         checkpoint: Checkpoint | None,
         has_nodes: asyncio.Event,
-        first_lists: FirstLists,
+        keep_current: Callable[[Table[Any]], Awaitable[None]],
     ) -> None:
         # After a crash the checkpoint is not read again: it may be the cause.
         if checkpoint and table.state is SourceState.LOADING:
@@ -120,10 +125,7 @@ class Mirror:
         # These are many, and of no use without nodes. A hub has them for each of its children.
         if table.kind.adds and table.state is SourceState.LOADING:
             await has_nodes.wait()
-        if table.only:
-            await poll(api, table, settings)
-        else:
-            await Reflector(api, table, settings, first_lists).run()
+        await keep_current(table)
 
     async def load(self, saved: SavedObjects) -> None:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from resolvers.core.errors import UpstreamError
 from resolvers.core.tasks import report_failure
-from resolvers.kubernetes.client.discovery import served_versions
+from resolvers.kubernetes.client.discovery import Discovery
 from resolvers.kubernetes.client.protocol import Api
 from resolvers.kubernetes.client.replies import Bookmark, Event, Status, decode_reply
 from resolvers.kubernetes.mirror.first_lists import FirstLists
@@ -16,6 +16,7 @@ from resolvers.kubernetes.mirror.lister import LONGEST_RETRY_AFTER, OBJECTS_A_TU
 from resolvers.kubernetes.mirror.relist import Relist
 from resolvers.kubernetes.mirror.table import Listing, Table, is_newer, unreadable_versions
 from resolvers.kubernetes.settings import MirrorSettings
+from resolvers.model.source import SourceState
 
 # The ceiling is low, so that a cluster is FRESH again soon after it comes back.
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.2, 8.0
@@ -30,10 +31,15 @@ _RELISTING = "its history expired, so it is being listed again"
 
 class Reflector:
     def __init__(
-        self, api: Api, table: Table[Any], settings: MirrorSettings, first_lists: FirstLists
+        self,
+        api: Api,
+        table: Table[Any],
+        settings: MirrorSettings,
+        first_lists: FirstLists,
+        discovery: Discovery,
     ) -> None:
         self._api, self._table, self._settings = api, table, settings
-        self._kind, self._clock = table.kind, table.clock
+        self._kind, self._clock, self._discovery = table.kind, table.clock, discovery
         self._failures = 0
         self._expired_lately = False
         # Only until its first attempt has ended.
@@ -75,7 +81,7 @@ class Reflector:
             if self._table.version is None:
                 await self._relist.cancel()
                 async with self._turn():
-                    await self._list_again()
+                    await (self._mark_absent() if self._is_known_absent() else self._list_again())
             else:
                 await self._relist.beside(self._watch)
         except UpstreamError as error:
@@ -116,10 +122,7 @@ class Reflector:
         table, kind = self._table, self._kind
         served = await self._served_versions(error)
         if not served and kind.optional:
-            await self._relist.cancel()
-            await table.replace(Listing(table), None)
-            table.absent, self._verify_version, self._failures = True, False, 0
-            return table.confirm()
+            return await self._mark_absent()
         if table.absent:  # It has been installed since.
             table.absent, table.observed_at = False, None
         version = next((each for each in kind.versions if each in served), None)
@@ -130,10 +133,22 @@ class Reflector:
         table.api_version, table.version = version, None
         return None
 
+    def _is_known_absent(self) -> bool:
+        """It saves only a first list."""
+        kind, is_first = self._kind, self._table.state is SourceState.LOADING
+        # The kind that it needs may have been installed just now.
+        may_lack = is_first and kind.optional and kind.group != "" and not kind.needs
+        return may_lack and self._discovery.has_just_lacked(kind.group)
+
+    async def _mark_absent(self) -> None:
+        await self._relist.cancel()
+        await self._table.replace(Listing(self._table), None)
+        self._table.absent, self._verify_version, self._failures = True, False, 0
+        self._table.confirm()
+
     async def _served_versions(self, error: UpstreamError) -> list[str]:
-        kind, timeout = self._kind, self._settings.list_timeout
         try:
-            return await served_versions(self._api, kind.group, kind.plural, timeout)
+            return await self._discovery.served_versions(self._kind.group, self._kind.plural)
         except UpstreamError as failure:
             # Where discovery is forbidden, the 404 is all that there is to go by.
             if (error.status, failure.status) == (404, 403):
