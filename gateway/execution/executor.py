@@ -13,7 +13,7 @@ from graphql import (
     OperationType,
     located_error,
 )
-from graphql.execution import Executor, VariableValues
+from graphql.execution import Executor
 from prometheus_client import Counter
 
 from gateway.bounded import BoundedCache
@@ -24,7 +24,7 @@ from gateway.execution.resolution import Context, Inputs
 from gateway.execution.row_store import RowStore
 from gateway.execution.run import Run
 from gateway.execution.stock import StockExecutor
-from gateway.execution.variables import Variables
+from gateway.execution.variables import Coerced, Variables
 from resolvers.core.eager import begin
 from schema.core.strawberry_internals import optimized_is_awaitable
 
@@ -54,7 +54,10 @@ class Options(NamedTuple):
 
 
 class Executable:
-    """One operation of a validated document. Nothing of a private one outlives it."""
+    """One operation of a validated document. Nothing of a private one outlives it.
+
+    The variables of one that takes a secret, or that writes, do not outlive their request.
+    """
 
     def __init__(
         self,
@@ -63,11 +66,14 @@ class Executable:
         node: OperationDefinitionNode,
         *,
         is_private: bool = False,
+        takes_secret: bool = False,
     ) -> None:
         self._schema, self._document, self._is_private = schema, document, is_private
         self._name = node.name.value if node.name else None
         self._is_write = node.operation is OperationType.MUTATION
-        self._variables = Variables(schema, node)
+        self._variables = Variables(
+            schema, node, may_be_kept=not (is_private or takes_secret or self._is_write)
+        )
 
     def bind(self, variables: dict[str, Any], options: Options) -> Bound:
         """Coerces the variables, for any number of runs."""
@@ -77,7 +83,7 @@ class Executable:
     def _run(
         self,
         variables: dict[str, Any],
-        coerced: VariableValues | None,
+        coerced: Coerced | None,
         options: Options,
         context: Context,
         root: object,
@@ -97,7 +103,7 @@ class Executable:
 
     def _plan(self, inputs: Inputs) -> Selection:
         """Only Boolean variables can change it, through @skip and @include."""
-        key = (self, *self._variables.switches(inputs.variables))
+        key = self, inputs.variables.switches
         if (plan := _plans.get(key)) is None:
             plan = plan_operation(inputs.executor)
             if not self._is_private:

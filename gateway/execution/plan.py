@@ -52,6 +52,8 @@ class Selection:
     joined: list[Field]
     # What its rows are stored under. None if they are not stored.
     store_key: object = None
+    # All that its joins read, if they say so.
+    reads: tuple[Any, ...] | None = None
     rows_seen: int = 0
     compiled: Callable[[Column], list[Any]] | None = None
 

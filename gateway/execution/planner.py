@@ -134,10 +134,21 @@ def _choose_stored_rows(selection: Selection) -> None:
     """The outermost entities, except those with a page in them, whose own rows are the many."""
     if is_entity(selection.type) and not _has_page(selection):
         selection.store_key = object()
+        selection.reads = _reads(selection.joined)
         return
     for field in selection.fields:
         for below in _selections(field.shape):
             _choose_stored_rows(below)
+
+
+def _reads(joined: list[Field]) -> tuple[Any, ...] | None:
+    reads: list[Any] = []
+    for field in joined:
+        declared = getattr(field.batch, "reads", None)
+        if declared is None or field.has_variables or _has_join(field.shape):
+            return None
+        reads += declared
+    return tuple(dict.fromkeys(reads))
 
 
 def _has_page(selection: Selection) -> bool:

@@ -5,10 +5,11 @@ from inspect import isawaitable
 from typing import Any, Protocol
 
 from graphql import get_argument_values
-from graphql.execution import Executor, VariableValues
+from graphql.execution import Executor
 
 from gateway.execution.columns import Column, attempt_each, read_each
 from gateway.execution.plan import Field
+from gateway.execution.variables import Coerced
 from resolvers.core.time_slice import TimeSlice
 from schema.core.strawberry_internals import python_arguments
 
@@ -22,6 +23,9 @@ class Context(Protocol):
     def scope(self) -> Hashable:
         """Equal for callers who may see the same."""
 
+    async def read_inputs(self, reads: Any, parents: Column) -> dict[Hashable, object] | None:
+        """What these joins' `reads` give for these parents. None if any fails."""
+
 
 class Inputs:
     """What one execution is given."""
@@ -31,7 +35,7 @@ class Inputs:
     def __init__(
         self,
         context: Context,
-        variables: VariableValues,
+        variables: Coerced,
         root: object,
         build: Callable[[], Executor[Any]],
     ) -> None:
@@ -71,14 +75,17 @@ async def _resolve_each(inputs: Inputs, field: Field, parents: Column) -> Column
     executor, definition = inputs.executor, field.definition
     resolver = definition.resolve or executor.field_resolver
     info = executor.build_resolve_info(definition, field.nodes, field.parent_type, field.path)
-    arguments = get_argument_values(definition, field.nodes[0], inputs.variables)
+    arguments = get_argument_values(definition, field.nodes[0], inputs.variables.values)
     values = attempt_each(lambda parent: resolver(parent, info, **arguments), parents)
     return [await values[0]] if len(values) == 1 and isawaitable(values[0]) else values
 
 
 def _batch_arguments(inputs: Inputs, field: Field) -> dict[str, Any]:
-    coerced = get_argument_values(field.definition, field.nodes[0], inputs.variables)
-    arguments = python_arguments(field.definition.args, coerced)
-    if not field.has_variables:
-        field.constant_arguments = arguments
-    return arguments
+    # Not the field itself, which would keep its plan in memory.
+    key, known = (field.parent_type, id(field.nodes[0])), inputs.variables.arguments
+    if key not in known:
+        coerced = get_argument_values(field.definition, field.nodes[0], inputs.variables.values)
+        known[key] = python_arguments(field.definition.args, coerced)
+        if not field.has_variables:
+            field.constant_arguments = known[key]
+    return known[key]

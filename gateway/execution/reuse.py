@@ -1,12 +1,13 @@
 """Uses a row's JSON again while its record, and all that its joins give, are as they were.
 
-The joins run every time, so scope and degraded sources are the caller's own. An entity's attributes
-never change, so entities are compared by identity. Other values are compared as JSON.
+An entity's attributes never change, so entities are compared by identity. Other values are compared
+as JSON. Joins that declare their inputs run again only when those change. The inputs are read every
+time, so scope and degraded sources are the caller's own.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import compress, count, repeat
 from math import ceil
 from operator import not_
@@ -19,7 +20,7 @@ from gateway.execution.columns import Column
 from gateway.execution.encoding import encode_each
 from gateway.execution.plan import Field, Many, Selection, Shape
 from gateway.execution.resolution import Inputs, resolve
-from gateway.execution.row_store import NewRow, RowStore
+from gateway.execution.row_store import NewRow, RowStore, Table, Versions
 from resolvers.core.eager import overlap
 
 _MISSING = Raw()
@@ -44,24 +45,48 @@ class _Joined(NamedTuple):
 
 
 async def reused_rows(run: Run, store: RowStore, selection: Selection, records: Column) -> Column:
+    context, reads = run.inputs.context, selection.reads
+    inputs = await context.read_inputs(reads, records) if reads else {}
+    if reads is None or inputs is None:
+        return await _joined_rows(run, store, selection, records, None)
+    versions = store.versions_of(scope := context.scope, inputs)
+    table = store.table((selection.store_key, scope))
+    rows, missed = _stored(run, table, table.confirmed_at(versions), map(id, records))
+    if missed:
+        found = await _joined_rows(run, store, selection, _taken(records, missed), versions)
+        _fill(rows, missed, found)
+    return rows
+
+
+async def _joined_rows(
+    run: Run, store: RowStore, selection: Selection, records: Column, versions: Versions | None
+) -> Column:
     joins = await overlap(_join(run, field, records) for field in selection.joined)
     table = store.table(name := (selection.store_key, run.inputs.context.scope))
-    rows: list[Any] = list(map(table.rows.get, _keys(records, joins), repeat(_MISSING)))
+    rows, missed = _stored(run, table, table.rows, _keys(records, joins))
+    if missed:
+        changed = _taken(records, missed)
+        joined = [each._replace(values=_taken(each.values, missed)) for each in joins]
+        made = await _new_rows(run, selection, changed, joined)
+        objects = zip(changed, *(each.values for each in joined if each.are_entities), strict=True)
+        new = map(NewRow, [each.id for each in changed], _keys(changed, joined), objects, made)
+        await store.put(name, [each for each in new if type(each.json) is bytes], run.budget.time)
+        _fill(rows, missed, _as_raw(made))
+    if versions is not None:
+        store.table(name).confirm(versions, _keys(records, joins))
+    return rows
+
+
+def _stored(
+    run: Run, table: Table, by_key: Mapping[Any, Raw], keys: Iterable[object]
+) -> tuple[list[Any], list[int]]:
+    """The rows, charged to the budget, and the places of those that are missing."""
+    rows = list(map(by_key.get, keys, repeat(_MISSING)))
     size = sum(map(len, rows))
     run.budget.is_estimate = True
     run.budget.spend(ceil(size * table.density))
     run.budget.spend_bytes(size)
-    if not all(rows):
-        missed = list(compress(count(), map(not_, rows)))
-        records = _taken(records, missed)
-        joins = [each._replace(values=_taken(each.values, missed)) for each in joins]
-        made = await _new_rows(run, selection, records, joins)
-        objects = zip(records, *(each.values for each in joins if each.are_entities), strict=True)
-        new = map(NewRow, [each.id for each in records], _keys(records, joins), objects, made)
-        await store.put(name, [each for each in new if type(each.json) is bytes], run.budget.time)
-        for at, row in zip(missed, _as_raw(made), strict=True):
-            rows[at] = row
-    return rows
+    return rows, [] if all(rows) else list(compress(count(), map(not_, rows)))
 
 
 def _keys(records: Column, joins: list[_Joined]) -> zip[tuple[object, ...]]:
@@ -98,3 +123,8 @@ def _as_raw(encoded: Column) -> list[Any]:
 
 def _taken(column: Column, places: list[int]) -> list[Any]:
     return list(map(column.__getitem__, places))
+
+
+def _fill(column: list[Any], places: list[int], values: Column) -> None:
+    for at, value in zip(places, values, strict=True):
+        column[at] = value

@@ -1,7 +1,8 @@
 """Keeps encoded rows, within a bound in bytes."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import count
 from weakref import ref
 
 from msgspec import Raw, Struct
@@ -11,9 +12,11 @@ from resolvers.core.time_slice import TimeSlice
 
 # What a row was made from: for the record and for each join, an object's id or a value's JSON.
 RowKey = tuple[object, ...]
+# For each input of a selection's joins, a number that stands for the object that was read.
+Versions = dict[Hashable, int]
 
 # What Python takes besides the JSON: for a table, for a row, and for each part of a row's key.
-_TABLE_BYTES, _ROW_BYTES, _KEY_PART_BYTES = 1000, 400, 60
+_TABLE_BYTES, _ROW_BYTES, _KEY_PART_BYTES = 1300, 450, 60
 _ROWS_AT_ONCE = 64
 
 _stored_bytes = Gauge("fleetgraph_stored_row_bytes", "Memory of the encoded rows kept for reuse.")
@@ -36,10 +39,24 @@ class Table:
         # No row holds more values for each byte of its JSON.
         self.density = 0.0
         self._latest: dict[str, NewRow] = {}
+        # By their records' ids, the rows that the joins were seen to give at these versions.
+        self._confirmed: dict[object, Raw] = {}
+        self._versions: Versions = {}
+
+    def confirmed_at(self, versions: Versions) -> Mapping[object, Raw]:
+        return self._confirmed if versions.items() <= self._versions.items() else {}
+
+    def confirm(self, versions: Versions, keys: Iterable[RowKey]) -> None:
+        if any(self._versions.get(name, new) != new for name, new in versions.items()):
+            self._confirmed, self._versions = {}, {}
+        if rows := {key[0]: self.rows[key] for key in keys if key in self.rows}:
+            self._versions |= versions
+            self._confirmed |= rows
 
     def put(self, row: NewRow) -> None:
         if earlier := self._latest.get(row.record_id):
             del self.rows[earlier.key]
+            self._confirmed.pop(earlier.key[0], None)
             self.size -= _size(earlier)
         self._latest[row.record_id], self.rows[row.key] = row, Raw(text := row.json)
         self.size += _size(row)
@@ -65,12 +82,24 @@ class RowStore:
         self._capacity = capacity
         self._tables: OrderedDict[Hashable, Table] = OrderedDict()
         self.size = 0
+        # Only the latest of each, since one input can hold all of a cluster's records.
+        self._inputs: dict[Hashable, tuple[object, int]] = {}
+        self._numbers = count()
         # The registry outlives an application, and must not keep its rows and their fleet.
         alive = ref(self)
         _stored_bytes.set_function(lambda: getattr(alive(), "size", 0))
 
+    def versions_of(self, scope: Hashable, inputs: Mapping[Hashable, object]) -> Versions:
+        versions = {}
+        for name, value in inputs.items():
+            known = self._inputs.get((scope, name))
+            if known is None or known[0] is not value:
+                known = self._inputs[scope, name] = value, next(self._numbers)
+            versions[name] = known[1]
+        return versions
+
     def table(self, name: Hashable) -> Table:
-        """Only to be read."""
+        """An empty one if there is none. Rows are added through `put`."""
         if (table := self._tables.get(name)) is None:
             return _NO_TABLE
         self._tables.move_to_end(name)
@@ -97,4 +126,5 @@ class RowStore:
 
     def clear(self) -> None:
         self._tables.clear()
+        self._inputs.clear()
         self.size = 0

@@ -22,7 +22,7 @@ from gateway.operations.hints import add_hint
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.limits.cost import Cost
 from gateway.operations.limits.shape import check_shape, over_limit
-from gateway.operations.secrets import holds_secret
+from gateway.operations.secrets import holds_secret, may_take_secret
 from gateway.settings.limits import Limits
 from resolvers.core.errors import BadUserInput
 from resolvers.core.time_slice import TimeSlice
@@ -144,7 +144,13 @@ class Documents:
             error = GraphQLError(f"The schema has no {kind}s.", node)
             raise RequestError([coded(error, {"code": VALIDATION_FAILED})])
         cost = Cost(self._schema, document, node, self._limits)
-        executable = Executable(self._schema, document, node, is_private=is_private)
+        executable = Executable(
+            self._schema,
+            document,
+            node,
+            is_private=is_private,
+            takes_secret=may_take_secret(document),
+        )
         name = node.name.value if node.name else None
         return Operation(document, name, kind, cost, executable, is_private)
 

@@ -1,4 +1,4 @@
-"""Tells whether a document's own text, rather than a variable, holds a secret."""
+"""Tells whether an operation is given a secret."""
 
 from typing import Any
 
@@ -14,8 +14,13 @@ from graphql import (
 _SECRET_ARGUMENT = "manifest"
 
 
+def may_take_secret(document: DocumentNode) -> bool:
+    return document.loc is None or _SECRET_ARGUMENT in document.loc.source.body
+
+
 def holds_secret(document: DocumentNode) -> bool:
-    if document.loc and _SECRET_ARGUMENT not in document.loc.source.body:
+    """In its own text, rather than in a variable."""
+    if not may_take_secret(document):
         return False
     found = _Secrets()
     visit(document, found)

@@ -1,5 +1,7 @@
 """Global ids: `<kind>:<cluster>/<name>`, split at the first colon and the first slash."""
 
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Literal
 
 IdKind = Literal[
@@ -45,3 +47,12 @@ def split_id(kind: IdKind, text: str) -> tuple[str, str]:
         advice = f"the form is {kind}:{form}, and `{listing} {{ items {{ id }} }}` lists them"
         raise ValueError(f"{text[:80]!r} is not a {kind} id; {advice}")
     return scope, name
+
+
+def split_ids(kind: IdKind, texts: Sequence[str]) -> tuple[Iterable[str], Iterable[str]]:
+    """Each one's cluster, and each one's name. Raises ValueError if any is malformed."""
+    starts, _, names = zip(*map(str.partition, texts, repeat("/")), strict=True)
+    if not all(names):
+        raise ValueError("an id has no name")
+    scopes = {start: split_id(kind, f"{start}/name")[0] for start in set(starts)}
+    return map(scopes.__getitem__, starts), names

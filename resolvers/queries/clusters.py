@@ -7,7 +7,7 @@ from resolvers.model.source import Source
 from resolvers.queries.nodes import pages_of
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
-from resolvers.runtime.joins import Column, per_cluster, together
+from resolvers.runtime.joins import Column, per_cluster, reading, together
 from resolvers.upstreams.adapter import Adapter
 
 _id = attrgetter("id")
@@ -23,8 +23,11 @@ async def find(context: Context, ids: Sequence[str]) -> Column:
     return list(map(context.clusters.get, ids))
 
 
-def of_records(context: Context, records: Column) -> Column:
+def _of_records(context: Context, records: Column) -> Column:
     return list(map(context.clusters.get, map(attrgetter("cluster_id"), records)))
+
+
+of_records = reading(_of_records, lambda _, cluster: cluster)
 
 
 async def _node_names(context: Context, cluster: Cluster, parents: Column) -> Column:

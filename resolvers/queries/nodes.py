@@ -9,6 +9,7 @@ from typing import Any
 
 from resolvers.capacity.findings.nodes import of_nodes
 from resolvers.capacity.totals import add_capacities
+from resolvers.kubernetes.kinds.kind import Kind
 from resolvers.kubernetes.kinds.pod import PODS
 from resolvers.kubernetes.kinds.reservation import RESERVATIONS
 from resolvers.model.finding import Finding, FindingKind
@@ -21,7 +22,15 @@ from resolvers.queries.paging import BY_ID, Order, Page, Window
 from resolvers.queries.selection import NODE_SOURCES, NodeSelection, passing
 from resolvers.runtime.cluster import Cluster
 from resolvers.runtime.context import Context
-from resolvers.runtime.joins import Column, Join, finder, lookup, per_cluster, visible_lists
+from resolvers.runtime.joins import (
+    Column,
+    Join,
+    finder,
+    lookup,
+    per_cluster,
+    reading,
+    visible_lists,
+)
 
 # For each parent, its nodes' names in order, or why they cannot be told. None for all at once.
 MemberNames = Callable[[Context, Cluster, Column], Awaitable[Sequence[Any] | None]]
@@ -138,16 +147,19 @@ pools = lookup(memberships.pools_by_node, "name", ())
 node_group = lookup(memberships.group_by_node, "name")
 
 
-@per_cluster
-def pods(context: Context, cluster: Cluster, nodes: Column) -> Column:
-    context.records(cluster, PODS)
-    return visible_lists(context, cluster, [node.pods for node in nodes])
+def _on_node(kind: Kind[Any], attribute: str) -> Join:
+    def check(context: Context, cluster: Cluster) -> None:
+        context.all_records(cluster, kind)
+
+    def join(context: Context, cluster: Cluster, nodes: Column) -> Column:
+        check(context, cluster)
+        return visible_lists(context, cluster, list(map(attrgetter(attribute), nodes)))
+
+    return reading(per_cluster(join), check)
 
 
-@per_cluster
-def reservations(context: Context, cluster: Cluster, nodes: Column) -> Column:
-    context.records(cluster, RESERVATIONS)
-    return visible_lists(context, cluster, [node.reservations for node in nodes])
+pods = _on_node(PODS, "pods")
+reservations = _on_node(RESERVATIONS, "reservations")
 
 
 async def _findings(context: Context, cluster: Cluster) -> Iterable[Finding]:

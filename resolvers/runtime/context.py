@@ -1,11 +1,14 @@
 """One operation's view of the fleet: what its caller may see, as it was when first read."""
 
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from operator import attrgetter
+from types import CoroutineType
 from typing import Any, TypeVar
 
 from resolvers.cache.loaders import Loaders
 from resolvers.core.caller import Caller, Role
+from resolvers.core.eager import overlap
 from resolvers.core.errors import UpstreamUnavailable
 from resolvers.core.time_slice import TimeSlice
 from resolvers.kubernetes.kinds.kind import Record, View
@@ -22,7 +25,11 @@ from resolvers.upstreams.adapter import Adapter
 A = TypeVar("A", bound=Adapter)
 T = TypeVar("T")
 
+# One input of a join: an object that never changes. It may be a coroutine function.
+Read = Callable[["Context", Cluster], Any]
+
 _FRESH = SourceState.FRESH
+_cluster_id = attrgetter("cluster_id")
 
 
 class Context:
@@ -35,6 +42,7 @@ class Context:
         "clusters",
         "field_loaders",
         "fleet",
+        "join_inputs",
         "loaders",
         "request_id",
         "time_slice",
@@ -71,10 +79,28 @@ class Context:
             await self.pause()
         return found
 
+    async def read_inputs(
+        self, reads: Sequence[Read], parents: Sequence[Any]
+    ) -> dict[Hashable, object] | None:
+        """For each of the parents' clusters. None after a failure, which the join then reports."""
+        found: dict[Hashable, object] = {}
+
+        async def attempt(read: Read, key: str) -> bool:
+            try:
+                value = read(self, self.clusters[key])
+                found[read, key] = await value if type(value) is CoroutineType else value
+            except Exception:
+                return False
+            return True
+
+        keys = set(map(_cluster_id, parents))
+        return found if all(await overlap(attempt(r, k) for k in keys for r in reads)) else None
+
     def refresh(self) -> None:
         """Lets go of what was read, so that a write sees its own effect."""
         self.clusters, self.upstreams = self.fleet.visible_to(self.caller)
         self.loaders = Loaders(self.note)
+        self.join_inputs: dict[Hashable, object] = {}
         self._snapshots: dict[str, Snapshot] = {}
 
     def note(self, source: Source) -> None:

@@ -15,9 +15,9 @@ from resolvers.core.eager import overlap
 from resolvers.core.errors import BadUserInput, UpstreamUnavailable
 from resolvers.kubernetes.kinds import KINDS
 from resolvers.kubernetes.kinds.kind import View
-from resolvers.model.ids import IdKind, split_id
+from resolvers.model.ids import IdKind, split_id, split_ids
 from resolvers.runtime.cluster import Cluster
-from resolvers.runtime.context import Context
+from resolvers.runtime.context import Context, Read
 
 T = TypeVar("T")
 Column = Sequence[Any]
@@ -101,9 +101,31 @@ async def together(jobs: Sequence[Awaitable[T]]) -> list[T]:
     return [await jobs[0]] if len(jobs) == 1 else await asyncio.gather(*jobs)
 
 
-def lookup(records_of: Callable[[Context, Cluster], Any], key: str, default: object = None) -> Join:
+def reading(join: Join, *reads: Read) -> Join:
+    """Declares all that a result depends on, besides its parent, arguments and caller's scope.
+
+    While they give the same objects, a stored row is used without running the join. So they must
+    note their sources as the join does.
+    """
+    join.reads = reads  # type: ignore[attr-defined]
+    return join
+
+
+def _once(read: Read) -> Read:
+    """The same result throughout an operation, as a snapshot gives."""
+
+    async def read_once(context: Context, cluster: Cluster) -> Any:
+        if (key := (read, cluster)) in context.join_inputs:
+            return context.join_inputs[key]
+        return context.join_inputs.setdefault(key, await read(context, cluster))
+
+    return read_once
+
+
+def lookup(records_of: Read, key: str, default: object = None) -> Join:
     """Finds each parent's attribute `key` in what `records_of` gives for its cluster."""
-    key_of = attrgetter(key)
+    key_of, is_fetched = attrgetter(key), iscoroutinefunction(records_of)
+    read = _once(records_of) if is_fetched else records_of
 
     def find(records: Mapping[Any, Any] | None, parents: Column) -> Column | None:
         if records is None:
@@ -111,12 +133,12 @@ def lookup(records_of: Callable[[Context, Cluster], Any], key: str, default: obj
         return list(map(records.get, map(key_of, parents), repeat(default)))
 
     def at_hand(context: Context, cluster: Cluster, parents: Column) -> Column | None:
-        return find(records_of(context, cluster), parents)
+        return find(read(context, cluster), parents)
 
     async def fetched(context: Context, cluster: Cluster, parents: Column) -> Column | None:
-        return find(await records_of(context, cluster), parents)
+        return find(await read(context, cluster), parents)
 
-    return per_cluster(fetched if iscoroutinefunction(records_of) else at_hand)
+    return reading(per_cluster(fetched if is_fetched else at_hand), read)
 
 
 def mirrored(view: View[Any], key: str) -> Join:
@@ -187,7 +209,7 @@ def finder(kind: IdKind, join: Join) -> Callable[[Context, Sequence[str]], Await
     async def find(context: Context, ids: Sequence[str]) -> Column:
         parsed: Column
         try:
-            valid = parsed = [Reference(text, *split_id(kind, text)) for text in ids]
+            valid = parsed = list(map(Reference, ids, *split_ids(kind, ids)))
         except ValueError:
             parsed = [_reference_or_error(kind, text) for text in ids]
             valid = [one for one in parsed if type(one) is Reference]

@@ -5,7 +5,7 @@ from typing import Any
 import strawberry
 
 from resolvers.model.metadata import TaintEffect, label_list
-from resolvers.runtime.joins import each
+from resolvers.runtime.joins import each, reading
 from schema.core.cost import CostWeight
 from schema.core.enums import publish
 from schema.core.fields import Argument, batch, field
@@ -48,13 +48,15 @@ class Condition:
 
 def all_labels() -> Any:
     return batch(
-        each(lambda record: label_list(record.labels)), "Its labels, by key.", LABELS_WEIGHT
+        reading(each(lambda record: label_list(record.labels))),
+        "Its labels, by key.",
+        LABELS_WEIGHT,
     )
 
 
 def one_label() -> Any:
     return batch(
-        each(lambda record, key: record.labels.get(key)),
+        reading(each(lambda record, key: record.labels.get(key))),
         "One label's value. Null if it has no such label.",
         key=Argument(str, "The label's key."),
     )

@@ -15,6 +15,7 @@ import msgspec
 
 from gateway.execution import Executable, Options, encoding, inline, planner, run
 from resolvers.core import time_slice
+from resolvers.runtime.joins import reading
 from schema.core.strawberry_internals import StrawberryExecutor
 
 WRONG_VALUES = [
@@ -65,6 +66,11 @@ class FaultInjector:
             self.fail_whole(name)
             return self.spoil(name, parent, await settled(resolve(parent, info, **arguments)))
 
+        def is_down(*_):
+            self.fail_whole(name)
+
+        if getattr(batch, "reads", None):
+            reading(spoiled_batch, *batch.reads, is_down)
         monkeypatch.setattr(field, "metadata", {"batch": spoiled_batch})
         monkeypatch.setattr(definition, "resolve", spoiled_resolver)
 
