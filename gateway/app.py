@@ -1,13 +1,14 @@
 """The Starlette application."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import aclosing, asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route, WebSocketRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 from strawberry import Schema
 
 from gateway import pages
@@ -60,9 +61,20 @@ def app_for(fleet: Fleet, settings: Settings, schema: Schema | None) -> Starlett
         Route("/metrics/fleet", FleetMetrics(pipeline, access), methods=["GET"]),
         *pages.routes(settings.federation.prefix),
     ]
-    app = Starlette(routes=routes, middleware=_cors(settings), lifespan=lifespan)
+    middleware = [*_cors(settings), Middleware(_ahead_of_router, http)]
+    app = Starlette(routes=routes, middleware=middleware, lifespan=lifespan)
     app.state.fleet, app.state.draining = fleet, draining
     return app
+
+
+def _ahead_of_router(app: ASGIApp, endpoint: HttpEndpoint) -> ASGIApp:
+    """The router and its exception handling would add a fifteenth to a small query."""
+
+    def route(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        is_operation = scope.get("method") == "POST" and scope["path"] == "/graphql"
+        return (endpoint if is_operation else app)(scope, receive, send)
+
+    return route
 
 
 def _cors(settings: Settings) -> list[Middleware]:

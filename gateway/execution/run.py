@@ -43,7 +43,7 @@ class Run:
         (data,) = await self.new_rows(plan, [self.inputs.root], {})
         result = await self.result(data, ERROR_WEIGHT)
         if self.budget.spent > encoding.MOST_VALUES_AT_ONCE:
-            result.data = await encoding.encode_rows(result.data, self.budget)
+            return await encoding.encode_large(result, self.budget)
         return result
 
     async def mutation(self, plan: Selection) -> ExecutionResult:

@@ -48,7 +48,10 @@ class Variables:
         """None if any is wrong, which the stock executor then words."""
         if not self._is_cached:
             return self._coerce(given)
-        key = self, _encode(given)
+        try:
+            key = self, _encode(given)
+        except RecursionError:
+            return self._coerce(given)
         if (found := _cache.get(key)) is None and (found := self._coerce(given)):
             _cache.put(key, found, self._weight + len(key[1]))
         return found

@@ -47,11 +47,17 @@ class Engine:
             await asyncio.sleep(_FORGET_ROWS_SECONDS)
             self._store.clear()
 
-    def encode(self, operation: Operation, result: ExecutionResult, context: Context) -> bytes:
+    def encode(
+        self,
+        operation: Operation,
+        result: ExecutionResult,
+        context: Context,
+        buffer: bytearray | None = None,
+    ) -> bytes:
         """If the response is too long, an error takes its place, in `result` too."""
         if operation.kind == "mutation":
             _say_that_it_ran(result)
-        response = encode_result(result, context)
+        response = encode_result(result, context, buffer)
         if len(response) > (most := self.limits.answer_bytes):
             result.data, result.errors = None, [located_error(TooManyBytes(most))]
             if operation.kind == "mutation":

@@ -10,6 +10,7 @@ from graphql import ExecutionResult, GraphQLError
 from opentelemetry.trace import StatusCode, get_current_span
 
 from gateway.auth.oidc import EXPIRED
+from gateway.execution import LargeResult
 from gateway.operations.documents import Documents, Operation
 from gateway.operations.engine import Engine, refuse_bad_variables
 from gateway.operations.errors import RequestError
@@ -18,6 +19,7 @@ from gateway.operations.limits.rate import RateLimiter
 from gateway.operations.limits.shape import over_limit
 from gateway.operations.persisted import PersistedQueries
 from gateway.operations.request import GraphQLRequest, Requester
+from gateway.operations.responses import buffer_for
 from gateway.operations.subscriptions import Subscriptions
 from gateway.settings import Settings
 from gateway.telemetry import metrics
@@ -156,7 +158,8 @@ class Pipeline:
         if not isinstance(result, ExecutionResult):
             result = await self._finish(result, operation, by.account_for(operation.kind))
         refuse_bad_variables(result, operation)
-        response = self._engine.encode(operation, result, context)
+        buffer = await buffer_for(result, context) if type(result) is LargeResult else None
+        response = self._engine.encode(operation, result, context, buffer)
         context.time_slice.finish()
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)

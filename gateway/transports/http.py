@@ -65,7 +65,7 @@ class HttpEndpoint:
                 return await self._stream(stream, request, requester, scope, receive)
             # Only a request that has to wait pays for watching its connection.
             begun = begin(self._answer(request, requester, scope))
-            if not isinstance(begun, bytes | Operation):
+            if not isinstance(begun, bytes | bytearray | Operation):
                 begun = await while_connected(begun, receive)
             if isinstance(begun, Operation):
                 stream = EventStream(scope, send, headers, _framing(given))

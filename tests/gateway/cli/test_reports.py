@@ -315,3 +315,13 @@ def test_a_terminal_gets_a_table_that_fits_its_width():
     rule = next(line for line in lines if line.startswith("─"))
     assert 60 < len(rule) <= 70
     assert len(lines) > 4
+
+
+def test_standard_input_may_be_a_socket():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(Path(job(2)).read_bytes())
+        ours.shutdown(socket.SHUT_WR)
+        fit = [*COMMAND, "fit", "-f", "-", "-n", "vision", "--from", "fleet.json"]
+        out = subprocess.check_output(fit, stdin=theirs, env=command_environment(), text=True)
+    assert out.splitlines()[0] == "Job/j fits in default."

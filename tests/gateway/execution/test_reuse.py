@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from prometheus_client import REGISTRY
 
 from gateway.demo import objects
-from gateway.execution import Executable, RowStore, TooManyBytes, TooManyValues
+from gateway.execution import Executable, RowStore, TooManyBytes, TooManyValues, reuse
 from gateway.execution.row_store import Table
 from schema import build_schema
 from schema.core.strawberry_internals import attribute_read_by, is_entity
 from tests.support import library
 from tests.support.demo import plain_upstreams
 from tests.support.differential import answer, executable
-from tests.support.gateway import eventually, gateway_without_socket
+from tests.support.gateway import PATIENT, eventually, gateway_without_socket
 from tests.support.live import gpu_node, small_fleet, subscribed
 
 LIBRARY = library.library_schema()
@@ -26,6 +26,9 @@ BOOKS = "{ books { id tags shelf { name } excerpt } }"
 NODES = """{ clusterNodes { items {
   name schedulable cluster { name } pools { name } pods { name } capacity { free { gpu } }
 } } }"""
+ADD_TO_POOL = """mutation {
+  poolAddNodes(id: "pool:prod/1", nodes: ["node:prod/b"]) { userErrors { message } }
+}"""
 TOKENS = [
     {"name": "all", "token": "a" * 32, "role": "admin"},
     {"name": "team", "token": "t" * 32, "role": "viewer", "namespaces": ["vision"]},
@@ -86,6 +89,35 @@ async def test_only_rows_whose_records_or_joins_changed_are_encoded_again(encode
         assert await changes_to("x", "capacity", {"free": {"gpu": 3}}) == {"x"}
         fleet.pools.add_pool("serving", ["b"])
         assert "c" not in await changes_to("b", "pools", [{"name": "serving"}])
+
+
+async def test_joins_run_only_for_records_that_changed_while_their_inputs_stay(monkeypatch):
+    joined, resolve = set(), reuse.resolve
+
+    def recording(inputs, field, records):
+        joined.update(each.name for each in records)
+        return resolve(inputs, field, records)
+
+    monkeypatch.setattr(reuse, "resolve", recording)
+    async with small_fleet(**PATIENT, writes=True) as fleet:
+        await rows_of(fleet.gateway)
+        joined.clear()
+        fleet.prod.put(objects.pod("job", node="c"))
+
+        async def shows_the_pod():
+            return (await rows_of(fleet.gateway))["c"]["pods"] == [{"name": "job"}]
+
+        await eventually(shows_the_pod)
+        assert joined == {"c"}
+        await fleet.gateway.data(ADD_TO_POOL)
+        assert (await rows_of(fleet.gateway))["b"]["pools"] == [{"name": "training"}]
+
+
+async def test_a_row_follows_the_variables_of_its_fields():
+    text = 'query ($k: String!) { clusterNode(id: "node:prod/a") { label(key: $k) } }'
+    async with small_fleet() as fleet:
+        for key, value in [("gpu", "on"), ("none", None)] * 2:
+            assert await fleet.gateway.data(text, {"k": key}) == {"clusterNode": {"label": value}}
 
 
 async def test_a_caller_never_gets_a_row_that_was_encoded_for_another(encoded):

@@ -328,6 +328,8 @@ async def test_both_pages_work_under_a_path_with_prefixed_names(page, upstreams,
             check_example(tab, await gateway.query(text))
     routes = gateway.app.router.routes
     routes[:] = [Mount("/fleet", routes=list(routes))]
+    outside = []
+    await page.route(f"{gateway.url}/graphql", outside.append)
 
     await page.goto(f"{gateway.url}/fleet/graphql")
     await until_the_explorer_shows(page, "fleetCapacity")
@@ -339,3 +341,4 @@ async def test_both_pages_work_under_a_path_with_prefixed_names(page, upstreams,
     await ask(page, {"GPUs each": "8", "GPU model": "H100", "Cores each": "32"})
     await page.locator("#answer").get_by_role("link", name="h100-002").click()
     await expect(page.locator("#panel h2")).to_have_text("h100-002")
+    assert outside == []
