@@ -14,6 +14,7 @@ from gateway.demo.kubeblocks.simulator import KubeBlocksSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.pools.simulator import PoolSimulator
 from tests.faults.hostile_clients import GreedyCaller, StalledReaders
+from tests.support.demo import FEW_KINDS
 from tests.support.gateway import gateway_process
 from tests.support.pools import gpu_node
 from tests.support.redis_server import RedisServer
@@ -153,7 +154,7 @@ class Deployment:
         self.api_server, self.redis_server = api_server, redis_server
         self.nodes = [gpu_node(name) for name in WORKERS]
         # Where the simulators look nodes up. The gateway never talks to it.
-        self.node_source = node_source = KubernetesSimulator(self.nodes)
+        self.node_source = node_source = KubernetesSimulator(self.nodes, crds=FEW_KINDS)
         self.pools = PoolSimulator(node_source)
         self.pools.add_pool("0", WORKERS[:3])
         self.pools.add_pool("growing", WORKERS[3:4])

@@ -92,12 +92,12 @@ async def test_upstream_load_does_not_grow_with_the_number_of_clients():
             settings = upstreams.settings | PATIENT
             async with running_gateway(settings) as gateway:
                 await asyncio.gather(*(gateway.data(JOINED_QUERY) for _ in range(clients)))
-                # Watches open on their own schedule, and a list stands for each.
+                # Watches open, and absent kinds are looked for, on their own schedule.
                 return {
                     (name, call): count
                     for name, calls in upstreams.calls().items()
                     for call, count in calls.items()
-                    if "watch" not in call
+                    if "kubernetes" not in name or call.endswith(("list nodes", "list pods"))
                 }
 
     for_one = await calls_for(1)

@@ -8,3 +8,5 @@ from gateway.demo import FleetSize, simulated_upstreams
 plain_upstreams = partial(simulated_upstreams, tls=False)
 # Too small for the hub's children to be read, which are three of the seven clusters.
 SMALL = FleetSize.of(29, pods=100)
+# A simulator's `crds`. Each further kind costs a gateway a list, a watch and a connection.
+FEW_KINDS = ("reservations", "managedclusters")

@@ -4,6 +4,7 @@ from gateway.demo import objects
 from gateway.demo.autoscaler.cloud import GroupOptions
 from gateway.demo.autoscaler.simulator import AutoscalerSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
+from tests.support.demo import FEW_KINDS
 from tests.support.gateway import running_gateway
 from tests.support.pools import node_ids
 
@@ -31,7 +32,7 @@ class CloudSite:
         cpus = [cloud_node("c1")]
         self.name = name
         self.nodes = [*gpus, *cpus, objects.node("metal")]
-        self.kubernetes = KubernetesSimulator(self.nodes)
+        self.kubernetes = KubernetesSimulator(self.nodes, crds=FEW_KINDS)
         self.provider = AutoscalerSimulator(self.kubernetes, **provider_options)
         self.cloud = cloud = self.provider.cloud
         options = GroupOptions(0.4, 0.7, 1800, 90, 900)

@@ -14,6 +14,7 @@ from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.kubernetes.simulator import write_kubeconfig
 from gateway.demo.pools.simulator import PoolSimulator
 from schema import build_schema
+from tests.support.demo import FEW_KINDS
 from tests.support.gateway import eventually, running_gateway
 from tests.support.stub_schema import open_socket
 
@@ -31,8 +32,8 @@ async def small_fleet(*, max_stale="10m", **settings):
     nodes = [gpu_node(name) for name in "abc"]
     held = objects.reservation("held", gpus=2, node="b", phase="Available")
     async with (
-        KubernetesSimulator([*nodes, held]) as prod,
-        KubernetesSimulator([objects.node("x", gpus=4)]) as lab,
+        KubernetesSimulator([*nodes, held], crds=FEW_KINDS) as prod,
+        KubernetesSimulator([objects.node("x", gpus=4)], crds=FEW_KINDS) as lab,
         PoolSimulator(prod) as pools,
     ):
         pools.add_pool("training", ["a"])

@@ -1,6 +1,12 @@
-"""Starts the longest files first, so that no worker is left running one alone at the end."""
+"""Orders the files of a parallel run.
+
+Those that share an API server come first, since even an idle one takes CPU time. The longest of the
+others follow, so that no worker is left running one alone at the end.
+"""
 
 from collections import Counter
+
+from tests.support import servers
 
 # These take long for their number of tests. For the others, that number is a fair guess.
 _LONGEST = (
@@ -20,14 +26,23 @@ _LONGEST = (
 )
 _LONG_NAMES = ("judge", "scope", "real_", "_live", "many_")
 
+_with_api_server = set()
+
 
 def pytest_collection_modifyitems(config, items):
     if not hasattr(config, "workerinput"):
         return
     counts = Counter(item.path for item in items)
 
+    _with_api_server.update(i.path for i in items if "shared_api_server" in i.fixturenames)
+
     def rank(item):
         long = item.nodeid.startswith(_LONGEST) or any(n in item.path.name for n in _LONG_NAMES)
-        return not long, -counts[item.path], item.path
+        return item.path not in _with_api_server, not long, -counts[item.path], item.path
 
     items.sort(key=rank)
+
+
+def pytest_runtest_setup(item):
+    if _with_api_server and item.path not in _with_api_server:
+        servers.stop_shared_api_server()

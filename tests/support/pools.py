@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from gateway.demo import objects
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.pools.simulator import PoolSimulator
+from tests.support.demo import FEW_KINDS
 from tests.support.gateway import running_gateway
 
 GIB = 2**30
@@ -34,7 +35,7 @@ class Site:
     def __init__(self, folder, name="prod", **backend_options):
         nodes = [gpu_node(node, ip=f"10.0.0.{i}") for i, node in enumerate("abcdef", 1)]
         self.name = name
-        self.kubernetes = KubernetesSimulator([*nodes, objects.node("plain")])
+        self.kubernetes = KubernetesSimulator([*nodes, objects.node("plain")], crds=FEW_KINDS)
         self.backend = PoolSimulator(self.kubernetes, **backend_options)
         self._kubeconfig = folder / f"{name}.kubeconfig"
 

@@ -1,6 +1,7 @@
 """Finds and runs the real programs that tests need."""
 
 import atexit
+import itertools
 import os
 import random
 import shutil
@@ -17,7 +18,10 @@ from tests.support.shared_data import REPOSITORY
 
 _INSTALLED = REPOSITORY / ".tools" / "servers" / "bin"
 _HOW = "put it on PATH, or install micromamba, mamba or conda and run `make servers`"
-_unseeded = random.SystemRandom()
+# Nothing holds a port until its server starts, so each test process has ports of its own.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_OWN_PORTS = range(15000 + _WORKER, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+_ports = itertools.cycle(random.SystemRandom().sample(_OWN_PORTS, len(_OWN_PORTS)))
 
 
 def find_program(name: str, how_to_get: str = _HOW) -> str:
@@ -32,7 +36,7 @@ def find_program(name: str, how_to_get: str = _HOW) -> str:
 def free_port() -> int:
     """Below the range of outgoing connections, so that it is still free after a restart."""
     while True:
-        port = _unseeded.randrange(15000, 32000)
+        port = next(_ports)
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port

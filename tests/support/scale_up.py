@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from gateway.demo.autoscaler.simulator import AutoscalerSimulator
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.demo.objects import node
+from tests.support.demo import FEW_KINDS
 from tests.support.gateway import running_gateway
 
 SCALE_UP = """query($input: PlacementInput!) { placement(input: $input) { options { scaleUp {
@@ -42,7 +43,7 @@ async def option_of(gateway, **question):
 async def cloud_site(folder, objects=(), **settings):
     """Yields the provider, and a function that starts a gateway with these further settings."""
     async with (
-        KubernetesSimulator(objects) as kubernetes,
+        KubernetesSimulator(objects, crds=FEW_KINDS) as kubernetes,
         AutoscalerSimulator(kubernetes) as provider,
     ):
         provider.cloud.boot_seconds = 3600

@@ -7,6 +7,8 @@ import pytest
 from tests.support.api_server import ApiServer
 from tests.support.redis_server import RedisServer
 
+_shared_api_servers = []
+
 
 @pytest.fixture(scope="session")
 def shared_redis_server(tmp_path_factory):
@@ -33,12 +35,21 @@ def start_redis(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shared_api_server(tmp_path_factory):
     with ApiServer(tmp_path_factory.mktemp("kubernetes")) as server:
+        _shared_api_servers.append(server)
         yield server
+
+
+def stop_shared_api_server():
+    """`api_server` starts it again, if it is needed after all."""
+    for server in _shared_api_servers:
+        server.process.stop()
+        server.etcd.stop()
 
 
 @pytest.fixture
 def api_server(shared_api_server):
     """Running, with both CRDs, and without any object that `ApiServer.wipe` deletes."""
+    shared_api_server.etcd.start()
     shared_api_server.process.start()
     shared_api_server.process.thaw()
     shared_api_server.wipe()

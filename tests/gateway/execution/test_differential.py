@@ -134,7 +134,7 @@ class Trial:
         caller = self.random.choice(CALLERS) if number == 1 else self.usual_caller
         while True:
             event, degraded, codes = await self.rehearse(caller)
-            version, stored = self.fleet.changes.version, self.store.size
+            state, stored = self.fleet_state(), self.store.size
             self.faults.rate, self.faults.round = self.rate, number
             new_context = partial(self.new_context, caller, degraded)
             again = {"root": event, "operation": self.operation, "store": self.store}
@@ -143,11 +143,15 @@ class Trial:
                     self.schema, self.document, self.variables, new_context, **again
                 )
             except AssertionError:
-                if self.fleet.changes.version == version:
+                if self.fleet_state() == state:
                     raise
             else:
                 kinds = {"entities": "_entities" in self.text, "events": bool(event)}
                 return met + Counter(codes, stored=bool(stored), **kinds)
+
+    def fleet_state(self):
+        """A new `observedAt` alone is no change of version."""
+        return self.fleet.changes.version, [mirror.snapshot for mirror in self.fleet.mirrors]
 
     def new_context(self, caller, degraded):
         """A failing source is worded by the first call to meet it, and executors differ in that."""

@@ -8,6 +8,7 @@ import pytest_asyncio
 from gateway.demo.kubernetes import KubernetesSimulator
 from gateway.pages import assets
 from tests.support.browser import open_page, running_chromium
+from tests.support.demo import FEW_KINDS
 from tests.support.gateway import running_gateway
 
 
@@ -60,7 +61,7 @@ def serve(stack, tmp_path):
     """A gateway over the cluster `lab`, whose simulator is `.lab`."""
 
     async def start(*objects, **settings):
-        lab = await stack.enter_async_context(KubernetesSimulator(objects))
+        lab = await stack.enter_async_context(KubernetesSimulator(objects, crds=FEW_KINDS))
         kubernetes = {"kubeconfig": str(lab.write_kubeconfig(tmp_path / "kubeconfig"))}
         settings = {"clusters": [{"name": "lab", "kubernetes": kubernetes}], **settings}
         gateway = await stack.enter_async_context(running_gateway(settings))

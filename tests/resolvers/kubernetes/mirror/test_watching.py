@@ -268,6 +268,7 @@ async def test_a_mirror_that_crashes_is_logged_counted_and_restarted(
 
 
 async def test_absent_kinds_share_one_discovery_and_are_not_listed(server, connect):
+    server.crds.clear()
     async with connect(clock=ManualClock()) as gateway:
         assert await node_names(gateway) == ["a", "b"]
     assert (server.calls["discover"], server.calls["list nodepools"]) == (1, 0)

@@ -7,7 +7,7 @@ import pytest
 from gateway.demo import objects
 from gateway.demo.faults import Status
 from gateway.demo.fleet.cluster import ago
-from gateway.demo.karpenter import node_claim, node_pool, requirement, stock_out
+from gateway.demo.karpenter import KARPENTER_PLURALS, node_claim, node_pool, requirement, stock_out
 from gateway.demo.objects import GPU
 from tests.support.gateway import eventually, running_gateway
 from tests.support.groups import CloudSite, by_group, groups_by_node, resizing, write
@@ -228,6 +228,7 @@ async def test_beside_a_provider_pools_are_read_only_and_each_source_fails_alone
         return [each["name"] for each in listed["items"]], listed["degradedSources"], failed
 
     async with CloudSite(tmp_path) as site:
+        site.kubernetes.crds.update(KARPENTER_PLURALS)
         for each in (node_pool("gpu"), *running("k")):
             site.kubernetes.put(each)
         async with site.gateway() as gateway:
