@@ -164,7 +164,7 @@ async def eventually(check, *, timeout=30, interval=0.02):
     It fails by raising AssertionError or by returning something false other than None, so a
     function made of asserts works as well as a predicate.
     """
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while True:
         try:
             result = check()
@@ -172,9 +172,10 @@ async def eventually(check, *, timeout=30, interval=0.02):
             assert result or (result is None and _only_asserts(check)), f"still {result!r}"
             return result
         except AssertionError:
-            if time.monotonic() > deadline:
+            if time.monotonic() > started + timeout:
                 raise
-        await asyncio.sleep(interval)
+        # Less often as the wait goes on, since asking takes CPU time from what is waited for.
+        await asyncio.sleep(max(interval, min((time.monotonic() - started) / 5, 0.2)))
 
 
 def _only_asserts(check):

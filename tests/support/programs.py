@@ -47,7 +47,7 @@ def wait_until(check, what: str, timeout: float = 120):
     deadline = time.monotonic() + timeout
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return result
 
 

@@ -72,13 +72,15 @@ async def test_one_that_stops_later_is_served_stale_until_it_is_back(upstreams, 
         assert source_states(response["data"])[name] == state
         assert response["data"]["pools"]["items"] == pools
         assert "errors" not in response
+        # `sources` may meet the failure after the other fields have used what was fresh.
+        assert state == "FRESH" or ("extensions" in response and source in degraded(response))
         return response
 
+    source = f"source:{name}"
     pools = expected_pools(upstreams, "prod") + expected_pools(upstreams, "research")
     async with running_gateway(upstreams.settings | {"cache": {"ttl": "300ms"}}) as gateway:
         await eventually(lambda: answer_while("FRESH"))
         await upstreams.simulators[name].stop()
-        stale = await eventually(lambda: answer_while("STALE"), interval=0.1)
-        assert f"source:{name}" in degraded(stale)
+        await eventually(lambda: answer_while("STALE"), interval=0.1)
         await upstreams.simulators[name].start()
         await eventually(lambda: answer_while("FRESH"), interval=0.1, timeout=60)

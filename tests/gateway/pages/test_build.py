@@ -3,7 +3,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import zipfile
 
 import pytest
@@ -45,8 +44,7 @@ def files_in_wheel(folder):
 def test_graphiql_and_its_licences_pass_through_the_sdist_into_the_wheel(checkout, tmp_path, npm):
     done = build(checkout, "sdist", {"REQUIRE_GRAPHIQL": "1"})
     assert done.returncode == 0, done.stderr
-    with tarfile.open(next(checkout.glob("dist/*.tar.gz"))) as sdist:
-        sdist.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(next(checkout.glob("dist/*.tar.gz")), tmp_path)
     unpacked = next(tmp_path.glob("fleetgraph-*"))
     assert build(unpacked, "wheel", NO_NPM).returncode == 0
     assert files_in_wheel(unpacked) >= {
