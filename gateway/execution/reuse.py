@@ -49,8 +49,8 @@ async def reused_rows(run: Run, store: RowStore, selection: Selection, records: 
     inputs = await context.read_inputs(reads, records) if reads else {}
     if reads is None or inputs is None:
         return await _joined_rows(run, store, selection, records, None)
-    versions = store.versions_of(scope := context.scope, inputs)
-    table = store.table((selection.store_key, scope))
+    versions = store.versions_of(inputs)
+    table = store.table((selection.store_key, context.scope))
     rows, missed = _stored(run, table, table.confirmed_at(versions), map(id, records))
     if missed:
         found = await _joined_rows(run, store, selection, _taken(records, missed), versions)

@@ -82,19 +82,19 @@ class RowStore:
         self._capacity = capacity
         self._tables: OrderedDict[Hashable, Table] = OrderedDict()
         self.size = 0
-        # Only the latest of each, since one input can hold all of a cluster's records.
+        # Only the latest of each, for all scopes, since one can hold all of a cluster's records.
         self._inputs: dict[Hashable, tuple[object, int]] = {}
         self._numbers = count()
         # The registry outlives an application, and must not keep its rows and their fleet.
         alive = ref(self)
         _stored_bytes.set_function(lambda: getattr(alive(), "size", 0))
 
-    def versions_of(self, scope: Hashable, inputs: Mapping[Hashable, object]) -> Versions:
+    def versions_of(self, inputs: Mapping[Hashable, object]) -> Versions:
         versions = {}
         for name, value in inputs.items():
-            known = self._inputs.get((scope, name))
+            known = self._inputs.get(name)
             if known is None or known[0] is not value:
-                known = self._inputs[scope, name] = value, next(self._numbers)
+                known = self._inputs[name] = value, next(self._numbers)
             versions[name] = known[1]
         return versions
 

@@ -39,6 +39,7 @@ class Variables:
     ) -> None:
         self._schema, self._nodes = schema, operation.variable_definitions or ()
         types = {node.variable.name.value: print_ast(node.type) for node in self._nodes}
+        self._names = list(types)
         self._booleans = [name for name in types if types[name] in ("Boolean", "Boolean!")]
         self._representations = [name for name in types if types[name] == "[_Any!]!"]
         self._is_cached = may_be_kept and not self._representations
@@ -49,7 +50,7 @@ class Variables:
         if not self._is_cached:
             return self._coerce(given)
         try:
-            key = self, _encode(given)
+            key = self, _encode({name: given[name] for name in self._names if name in given})
         except RecursionError:
             return self._coerce(given)
         if (found := _cache.get(key)) is None and (found := self._coerce(given)):

@@ -13,7 +13,7 @@ STDIN = Path("/dev/stdin")
 def read_text(path: Path) -> str:
     """UTF-8, or UTF-16 as PowerShell's `>` writes it, with or without a byte-order mark."""
     try:
-        data = sys.stdin.buffer.read() if path == STDIN else path.read_bytes()
+        data = sys.stdin.buffer.read() if path == STDIN and sys.stdin else path.read_bytes()
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None

@@ -46,16 +46,20 @@ class Discovery:
         self._asking = asyncio.Lock()
         self._groups: list[_Group] | UpstreamError = []
         self._expires_at = -inf
+        self._is_complete = False
 
     def has_just_lacked(self, group: str) -> bool:
-        """Asks nothing: only after a list has failed is the server known to have all its groups."""
+        """Asks nothing."""
         if isinstance(self._groups, UpstreamError) or self._clock.monotonic() > self._expires_at:
             return False
-        return all(each.name != group for each in self._groups)
+        return self._is_complete and all(each.name != group for each in self._groups)
 
-    async def served_versions(self, group: str, plural: str) -> list[str]:
-        """Empty where the cluster has no such resource. Raises UpstreamError."""
-        groups, served = await self._recent_groups(), []
+    async def served_versions(self, group: str, plural: str, *, after_404: bool) -> list[str]:
+        """Empty where the cluster has no such resource. Raises UpstreamError.
+
+        A server that is starting may omit groups. It answers 404 only once it has them all.
+        """
+        groups, served = await self._recent_groups(after_404), []
         # One group's resources need not have the same versions.
         for version in (v.version for each in groups if each.name == group for v in each.versions):
             resources = (await self._get(f"/apis/{group}/{version}", _Resources)).resources
@@ -63,13 +67,17 @@ class Discovery:
                 served.append(version)
         return served
 
-    async def _recent_groups(self) -> list[_Group]:
+    async def _recent_groups(self, is_complete: bool) -> list[_Group]:
         async with self._asking:
-            if self._clock.monotonic() > self._expires_at:
+            if (began := self._clock.monotonic()) > self._expires_at:
                 try:
                     self._groups = (await self._get("/apis", _Groups)).groups
                 except UpstreamError as error:
+                    # The next kind tries again, unless they would all wait as long in turn.
+                    if self._clock.monotonic() - began < _SHARED_SECONDS:
+                        raise
                     self._groups = error
+                self._is_complete = is_complete
                 self._expires_at = self._clock.monotonic() + _SHARED_SECONDS
         if isinstance(self._groups, UpstreamError):
             raise self._groups.with_traceback(None)

@@ -147,8 +147,9 @@ class Reflector:
         self._table.confirm()
 
     async def _served_versions(self, error: UpstreamError) -> list[str]:
+        kind, is_404 = self._kind, error.status == 404
         try:
-            return await self._discovery.served_versions(self._kind.group, self._kind.plural)
+            return await self._discovery.served_versions(kind.group, kind.plural, after_404=is_404)
         except UpstreamError as failure:
             # Where discovery is forbidden, the 404 is all that there is to go by.
             if (error.status, failure.status) == (404, 403):

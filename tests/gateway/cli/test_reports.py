@@ -325,3 +325,9 @@ def test_standard_input_may_be_a_socket():
         fit = [*COMMAND, "fit", "-f", "-", "-n", "vision", "--from", "fleet.json"]
         out = subprocess.check_output(fit, stdin=theirs, env=command_environment(), text=True)
     assert out.splitlines()[0] == "Job/j fits in default."
+
+
+def test_closed_standard_input_is_named():
+    free = ["sh", "-c", 'exec "$@" <&-', "sh", *COMMAND, "free", "--from", "-"]
+    done = subprocess.run(free, env=command_environment(), capture_output=True, text=True)
+    assert (done.returncode, "cannot read /dev/stdin" in done.stderr) == (2, True)

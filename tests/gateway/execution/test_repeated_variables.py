@@ -39,14 +39,15 @@ async def test_each_set_of_variables_keeps_its_own_answer(coerced):
             assert refused["errors"][0]["extensions"]["code"] == "BAD_USER_INPUT"
 
 
-async def test_no_depth_of_an_unused_variable_is_an_internal_error():
+async def test_no_depth_of_a_variable_is_an_internal_error():
     async with small_fleet() as fleet:
         for depth in range(900, 1000, 3):
             deep = "[" * depth + "]" * depth
-            body = f'{{"query": "{{ __typename }}", "variables": {{"unused": {deep}}}}}'
+            query = "query ($id: ID!) { clusterNode(id: $id) { name } }"
+            body = f'{{"query": "{query}", "variables": {{"id": {deep}}}}}'
             headers = {"content-type": "application/json"}
             response = await fleet.gateway.client.post("/graphql", content=body, headers=headers)
-            assert "Query" in response.text or "BAD_USER_INPUT" in response.text
+            assert "BAD_USER_INPUT" in response.text or "nested too deeply" in response.text
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,10 @@ async def test_a_manifest_and_a_writes_variables_are_not_kept(coerced, text):
         for _ in range(2):
             await fleet.gateway.query(text, {"v": "secret"})
     assert coerced == [{"v": "secret"}] * 2
+
+
+async def test_a_variable_that_the_operation_does_not_declare_is_not_kept(coerced):
+    async with small_fleet() as fleet:
+        for manifest in "first", "second":
+            await fleet.gateway.data(PAGE, {"n": 1, "all": True, "manifest": manifest})
+    assert len(coerced) == 1

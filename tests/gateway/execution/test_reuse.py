@@ -1,6 +1,8 @@
 """Rows are encoded once, and nobody can tell."""
 
+import gc
 import json
+import sys
 from datetime import timedelta
 from time import time
 
@@ -298,3 +300,18 @@ async def test_no_attribute_of_an_entity_depends_on_the_clock():
             # Reservations now expire in the simulator, perhaps between the two answers.
             await eventually(agrees_with_rows_encoded_now)
             assert await gateway.data(overdue) != before
+
+
+async def test_one_callers_row_does_not_keep_a_whole_old_cluster():
+    text = "{ pods { items { node { name } } } }"
+    async with small_fleet(auth={"tokens": TOKENS}) as fleet:
+        fleet.prod.put(objects.pod("ours", namespace="vision", node="a"))
+        mirror = fleet.gateway.fleet.clusters["prod"].mirror
+        await eventually(lambda: mirror.snapshot.nodes["a"].pods)
+        await fleet.gateway.data(text, token=TEAM)
+        old = mirror.snapshot.nodes
+        fleet.prod.put(gpu_node("d"))
+        await eventually(lambda: "d" in mirror.snapshot.nodes)
+        await fleet.gateway.data(text, token=ALL)
+        gc.collect()
+        assert sys.getrefcount(old) == 2  # The name, and the argument.

@@ -272,3 +272,18 @@ async def test_absent_kinds_share_one_discovery_and_are_not_listed(server, conne
     async with connect(clock=ManualClock()) as gateway:
         assert await node_names(gateway) == ["a", "b"]
     assert (server.calls["discover"], server.calls["list nodepools"]) == (1, 0)
+
+
+async def test_after_a_403_alone_every_kind_is_still_listed(server, connect):
+    server.crds = {"managedclusters"}
+    server.fault = Status(403, only="list reservations")
+    async with connect(clock=ManualClock()):
+        assert server.calls["list nodepools"] == 1
+
+
+async def test_one_failed_discovery_fails_only_the_kind_that_asked(server, connect):
+    server.crds.clear()
+    server.fault = Status(500, only="discover", times=1)
+    async with connect(clock=ManualClock()) as gateway:
+        sources = (await gateway.data("{ sources { state } }"))["sources"]
+    assert sorted(each["state"] for each in sources) == ["FRESH", "UNAVAILABLE"]
