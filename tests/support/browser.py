@@ -22,7 +22,9 @@ async def running_chromium():
     )
     expect.set_options(timeout=_PATIENCE_MS)
     async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=path, args=_ISOLATION)
+        yield await playwright.chromium.launch(
+            executable_path=path, args=[*_ISOLATION, "--disable-gpu"]
+        )
 
 
 @asynccontextmanager

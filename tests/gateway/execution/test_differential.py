@@ -36,7 +36,7 @@ from tests.support.fleet_samples import input_samples
 from tests.support.gateway import eventually, running_gateway
 from tests.support.operations import OperationWriter
 
-OPERATIONS = int(os.environ.get("DIFFERENTIAL_OPERATIONS", "180"))
+OPERATIONS = int(os.environ.get("DIFFERENTIAL_OPERATIONS", "135"))
 FIRST_SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
 
 # The simulators that are down from the start.

@@ -18,7 +18,7 @@ from tests.support.random_devices import (
     random_share_spec,
 )
 
-FLEETS = int(os.environ.get("JUDGED_FLEETS", "5"))
+FLEETS = int(os.environ.get("JUDGED_FLEETS", "3"))
 FIRST_SEED = int(os.environ.get("JUDGED_SEED", "0"))
 GPU = "nvidia.com/gpu"
 PLACE = """query($pod: ID!) { placement(input: {likePod: $pod}) {

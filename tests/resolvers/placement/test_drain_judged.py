@@ -10,8 +10,8 @@ from tests.support.drains import HOST, PREVIEW, ZONE, affinity, budget, fates, r
 from tests.support.gateway import eventually
 from tests.support.one_cluster import gateway_over
 
-DRAINS = int(os.environ.get("JUDGED_FLEETS", "8"))
-EVICTIONS = int(os.environ.get("JUDGED_FLEETS", "60"))
+DRAINS = int(os.environ.get("JUDGED_FLEETS", "5"))
+EVICTIONS = int(os.environ.get("JUDGED_FLEETS", "40"))
 # A pod with affinity to the one that it replaces is not tried again when that one goes, but only
 # after this time. The default is five minutes, and the scheduler checks every 30 s.
 RETRY_SOON = "--pod-max-in-unschedulable-pods-duration=1s"

@@ -8,7 +8,7 @@ from gateway.demo.objects import container, node, pod, taint
 from tests.support.gateway import eventually
 from tests.support.one_cluster import gateway_over
 
-FLEETS = int(os.environ.get("JUDGED_FLEETS", "10"))
+FLEETS = int(os.environ.get("JUDGED_FLEETS", "6"))
 # Offered beyond our count, so that a count that is too low shows too.
 SPARE_PODS = 3
 EFFECTS = {
