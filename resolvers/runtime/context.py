@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from operator import attrgetter
 from types import CoroutineType
 from typing import Any, TypeVar
@@ -99,16 +100,14 @@ class Context:
     def refresh(self) -> None:
         """Lets go of what was read, so that a write sees its own effect."""
         self.clusters, self.upstreams = self.fleet.visible_to(self.caller)
-        self.loaders = Loaders(self.note)
+        # Not `self.note`: in a cycle, every request would be left to the garbage collector.
+        self.loaders = Loaders(partial(_note, self._degraded))
         self.join_inputs: dict[Hashable, object] = {}
         self._snapshots: dict[str, Snapshot] = {}
 
     def note(self, source: Source) -> None:
         """Remembers a source that was used although it is not FRESH. The worst state stays."""
-        if source.state is not _FRESH:
-            known = self._degraded.get(source.id)
-            if known is None or known.has_data:
-                self._degraded[source.id] = source
+        _note(self._degraded, source)
 
     @property
     def degraded_sources(self) -> list[Source]:
@@ -197,3 +196,10 @@ class Context:
             if records is None:
                 raise UpstreamUnavailable(source.id, source.message)
         return records
+
+
+def _note(degraded: dict[str, Source], source: Source) -> None:
+    if source.state is not _FRESH:
+        known = degraded.get(source.id)
+        if known is None or known.has_data:
+            degraded[source.id] = source
