@@ -25,11 +25,11 @@ class TooManyBytes(TooLarge):
 
 
 class Budget:
-    __slots__ = ("_bytes", "_max_bytes", "is_estimate", "limit", "spent", "time")
+    __slots__ = ("_max_bytes", "is_estimate", "limit", "spent", "spent_bytes", "time")
 
     def __init__(self, max_values: float, max_bytes: float, time: TimeSlice) -> None:
         self.limit, self._max_bytes, self.time = max_values, max_bytes, time
-        self.spent = self._bytes = 0
+        self.spent = self.spent_bytes = 0
         # Whether it was charged more than the answer holds.
         self.is_estimate = False
 
@@ -41,6 +41,6 @@ class Budget:
             self.time.mark_large()
 
     def spend_bytes(self, count: int) -> None:
-        self._bytes += count
-        if self._bytes > self._max_bytes:
+        self.spent_bytes += count
+        if self.spent_bytes > self._max_bytes:
             raise TooManyBytes(self._max_bytes)

@@ -4,14 +4,17 @@ from time import perf_counter
 from typing import Any
 
 from graphql import ExecutionResult
-from msgspec import Raw, Struct, json
+from msgspec import Raw, Struct, json, structs
 
 from gateway.execution.budget import Budget
 from gateway.execution.columns import Column
 from gateway.execution.field_errors import WithErrors
+from resolvers.core.time_slice import TimeSlice
 
 # About 20 ms of encoding.
 MOST_VALUES_AT_ONCE = 250_000
+# A virtual machine can take 5 ms to supply each new megabyte.
+MOST_BYTES_AT_ONCE = 4 * 2**20
 # In a shorter list one row may be most of the answer.
 FEWEST_ROWS_ENCODED_WHOLE = 16
 _ROWS_AT_ONCE, _VALUES_A_STEP = 64, 10_000
@@ -20,18 +23,30 @@ _encode = json.Encoder().encode
 
 
 class LargeResult(ExecutionResult):
-    """Its rows are already JSON, of `size` bytes."""
+    """Even joining its encoded rows would hold the event loop."""
 
-    def __init__(self, data: Any, errors: Any, size: int) -> None:
-        super().__init__(data, errors)
-        self.size = size
+    async def move_data(self, out: bytearray, time: TimeSlice) -> None:
+        """Appends the data as JSON, and frees each row once it is there."""
+        await _move(self.data, out, time)
 
 
-async def encode_large(result: ExecutionResult, budget: Budget) -> LargeResult:
-    """Raises TooManyBytes."""
-    sizes: list[int] = []
-    data = await _encode_rows(result.data, budget, sizes)
-    return LargeResult(data, result.errors, sum(sizes))
+async def _move(value: Any, out: bytearray, time: TimeSlice) -> None:
+    if isinstance(value, Struct):
+        value = dict(zip(value.__struct_encode_fields__, structs.astuple(value), strict=True))
+    if type(value) is dict and value:
+        for at, key in enumerate(value):
+            out += (b"," if at else b"{") + _encode(key) + b":"
+            await _move(value[key], out, time)
+        out += b"}"
+    elif type(value) is list and value:
+        for at in range(len(value)):
+            out += b"," if at else b"["
+            await _move(value[at], out, time)
+            value[at] = None
+        out += b"]"
+    else:
+        out += _encode(value)
+        await time.pause()
 
 
 async def encode_each(column: Column, budget: Budget, values: int) -> list[Any]:
@@ -45,9 +60,7 @@ async def encode_each(column: Column, budget: Budget, values: int) -> list[Any]:
         if len(column) < FEWEST_ROWS_ENCODED_WHOLE:
             # Their parts are charged now, and again with the whole.
             budget.is_estimate = True
-            column = [
-                v if type(v) is WithErrors else await _encode_rows(v, budget, []) for v in column
-            ]
+            column = [v if type(v) is WithErrors else await encode_rows(v, budget) for v in column]
     encoded: list[Any] = []
     for start in range(0, len(column), step):
         if perf_counter() > budget.time.pause_at:
@@ -58,29 +71,25 @@ async def encode_each(column: Column, budget: Budget, values: int) -> list[Any]:
     return encoded
 
 
-async def _encode_rows(value: Any, budget: Budget, sizes: list[int]) -> Any:
-    """The same answer, in which the rows of long lists are JSON, whose lengths go to `sizes`.
+async def encode_rows(value: Any, budget: Budget) -> Any:
+    """The same answer, in which the rows of long lists are already JSON.
 
-    It works in place, so that rows are freed one by one too.
+    It works in place, so that rows are freed one by one too. Raises TooManyBytes.
     """
     if perf_counter() > budget.time.pause_at:
         await budget.time.pause()
     if isinstance(value, Struct):
         for name in value.__struct_fields__:
-            setattr(value, name, await _encode_rows(getattr(value, name), budget, sizes))
+            setattr(value, name, await encode_rows(getattr(value, name), budget))
     elif type(value) is dict:
         for key in value:
-            value[key] = await _encode_rows(value[key], budget, sizes)
-    elif type(value) is Raw:
-        sizes.append(len(value))
-    elif type(value) in (list, tuple) and set(map(type, value)) == {Raw}:
-        sizes.append(sum(map(len, value)))
-    elif type(value) in (list, tuple):
+            value[key] = await encode_rows(value[key], budget)
+    elif type(value) in (list, tuple) and set(map(type, value)) != {Raw}:
         value = value if type(value) is list else list(value)
         is_long = len(value) >= FEWEST_ROWS_ENCODED_WHOLE
         for index, item in enumerate(value):
             if is_long and isinstance(item, Struct):
                 item = Raw(_encode(item))
                 budget.spend_bytes(len(item))
-            value[index] = await _encode_rows(item, budget, sizes)
+            value[index] = await encode_rows(item, budget)
     return value

@@ -43,7 +43,9 @@ class Run:
         (data,) = await self.new_rows(plan, [self.inputs.root], {})
         result = await self.result(data, ERROR_WEIGHT)
         if self.budget.spent > encoding.MOST_VALUES_AT_ONCE:
-            return await encoding.encode_large(result, self.budget)
+            result.data = await encoding.encode_rows(result.data, self.budget)
+            if self.budget.spent_bytes > encoding.MOST_BYTES_AT_ONCE:
+                return encoding.LargeResult(result.data, result.errors)
         return result
 
     async def mutation(self, plan: Selection) -> ExecutionResult:

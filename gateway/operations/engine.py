@@ -6,12 +6,12 @@ from typing import Any
 from graphql import ExecutionResult, located_error
 from strawberry import Schema
 
-from gateway.execution import Bound, Options, RowStore, TooLarge, TooManyBytes
+from gateway.execution import Bound, LargeResult, Options, RowStore, TooLarge, TooManyBytes
 from gateway.operations.documents import Operation
 from gateway.operations.errors import RequestError
 from gateway.operations.inputs import format_request_errors
 from gateway.operations.request import Requester
-from gateway.operations.responses import encode_result
+from gateway.operations.responses import encode_large_result, encode_result
 from gateway.settings import Settings
 from resolvers.runtime.context import Context
 from resolvers.runtime.fleet import Fleet
@@ -47,17 +47,21 @@ class Engine:
             await asyncio.sleep(_FORGET_ROWS_SECONDS)
             self._store.clear()
 
-    def encode(
-        self,
-        operation: Operation,
-        result: ExecutionResult,
-        context: Context,
-        buffer: bytearray | None = None,
-    ) -> bytes:
-        """If the response is too long, an error takes its place, in `result` too."""
+    def encode(self, operation: Operation, result: ExecutionResult, context: Context) -> bytes:
         if operation.kind == "mutation":
             _say_that_it_ran(result)
-        response = encode_result(result, context, buffer)
+        return self._within_limit(encode_result(result, context), operation, result, context)
+
+    async def encode_large(
+        self, operation: Operation, result: LargeResult, context: Context
+    ) -> bytes:
+        response = await encode_large_result(result, context)
+        return self._within_limit(response, operation, result, context)
+
+    def _within_limit(
+        self, response: bytes, operation: Operation, result: ExecutionResult, context: Context
+    ) -> bytes:
+        """If the response is too long, an error takes its place, in `result` too."""
         if len(response) > (most := self.limits.answer_bytes):
             result.data, result.errors = None, [located_error(TooManyBytes(most))]
             if operation.kind == "mutation":

@@ -19,7 +19,6 @@ from gateway.operations.limits.rate import RateLimiter
 from gateway.operations.limits.shape import over_limit
 from gateway.operations.persisted import PersistedQueries
 from gateway.operations.request import GraphQLRequest, Requester
-from gateway.operations.responses import buffer_for
 from gateway.operations.subscriptions import Subscriptions
 from gateway.settings import Settings
 from gateway.telemetry import metrics
@@ -158,8 +157,10 @@ class Pipeline:
         if not isinstance(result, ExecutionResult):
             result = await self._finish(result, operation, by.account_for(operation.kind))
         refuse_bad_variables(result, operation)
-        buffer = await buffer_for(result, context) if type(result) is LargeResult else None
-        response = self._engine.encode(operation, result, context, buffer)
+        if type(result) is LargeResult:
+            response = await self._engine.encode_large(operation, result, context)
+        else:
+            response = self._engine.encode(operation, result, context)
         context.time_slice.finish()
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)

@@ -13,7 +13,7 @@ from zlib import crc32
 import graphql
 import msgspec
 
-from gateway.execution import Executable, Options, encoding, inline, planner, run
+from gateway.execution import Executable, LargeResult, Options, encoding, inline, planner, run
 from resolvers.core import time_slice
 from resolvers.runtime.joins import reading
 from schema.core.strawberry_internals import StrawberryExecutor
@@ -186,6 +186,8 @@ async def assert_executors_agree(
     actual = await settled(operation.bind(copy.deepcopy(variables), options)(new_context(), root))
     # Encoded, so that the order of keys counts, and 1 differs from 1.0 and from true.
     encoded = msgspec.json.encode(actual.data).decode()
+    await LargeResult(actual.data).move_data(moved := bytearray(), time_slice.TimeSlice())
+    assert_same_text(moved.decode(), encoded)
     assert_same_text(encoded, msgspec.json.encode(expected.data).decode())
 
     ours = [described(error) for error in actual.errors or ()]

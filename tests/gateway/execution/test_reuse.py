@@ -15,6 +15,7 @@ from prometheus_client import REGISTRY
 from gateway.demo import objects
 from gateway.execution import Executable, RowStore, TooManyBytes, TooManyValues, reuse
 from gateway.execution.row_store import Table
+from resolvers.runtime.context import Context
 from schema import build_schema
 from schema.core.strawberry_internals import attribute_read_by, is_entity
 from tests.support import library
@@ -315,3 +316,17 @@ async def test_one_callers_row_does_not_keep_a_whole_old_cluster():
         await fleet.gateway.data(text, token=ALL)
         gc.collect()
         assert sys.getrefcount(old) == 2  # The name, and the argument.
+
+
+async def test_a_request_leaves_nothing_for_the_garbage_collector():
+    async with small_fleet(**PATIENT) as fleet:
+        gc.collect()
+        gc.disable()
+        try:
+            await rows_of(fleet.gateway)
+            await rows_of(fleet.gateway)
+            before = sum(type(each) is Context for each in gc.get_objects())
+            await rows_of(fleet.gateway)
+            assert sum(type(each) is Context for each in gc.get_objects()) <= before
+        finally:
+            gc.enable()

@@ -1,23 +1,32 @@
-"""An answer of megabytes is encoded into a buffer of its own, and arrives like any other."""
+"""An answer of megabytes is put together in steps, and arrives like any other."""
 
 import json
 
+import pytest
+
 from gateway.execution import encoding
-from gateway.operations import responses
+from tests.support.gateway import PATIENT
 from tests.support.live import small_fleet, subscribed
 
-TEXT = "{ clusterNodes { totalCount items { name labels { key value } } } }"
+NODES = """clusterNodes(filter: {clusters: %s}) {
+  totalCount degradedSources { id } pageInfo { hasNextPage @skip(if: true) }
+  items { name labels { key value } } edges { cursor node { name } }
+}"""
+PLAIN = "{ %s clusters { name nodes { items { name } } } }" % (NODES % '["prod"]')
+WITH_ERROR_AND_NOTICE = '{ %s clusterNode(id: "x") { name } }' % (NODES % '["prod", "none"]')
 
 
-async def test_every_transport_sends_it_whole(monkeypatch):
-    async with small_fleet() as fleet:
-        expected = await fleet.gateway.query(TEXT)
+@pytest.mark.parametrize("text", [PLAIN, WITH_ERROR_AND_NOTICE], ids=["plain", "more than data"])
+async def test_every_transport_sends_it_whole(monkeypatch, text):
+    async with small_fleet(**PATIENT) as fleet:
+        expected = await fleet.gateway.post(text)
+        assert expected.json()["data"]["clusterNodes"]["totalCount"] == 3
         monkeypatch.setattr(encoding, "MOST_VALUES_AT_ONCE", 0)
-        monkeypatch.setattr(responses, "_LEAST_BUFFER_BYTES", 1)
+        monkeypatch.setattr(encoding, "MOST_BYTES_AT_ONCE", 0)
         for compress_from in 2**20, 0:
             monkeypatch.setattr("gateway.transports.asgi.COMPRESS_FROM", compress_from)
-            assert await fleet.gateway.query(TEXT) == expected
-        stream = await fleet.gateway.post(TEXT, accept="text/event-stream")
-        assert json.loads(stream.text.partition("data: ")[2].splitlines()[0]) == expected
-        async with subscribed(fleet.gateway, TEXT) as subscriber:
-            assert await subscriber.response() == expected
+            assert (await fleet.gateway.post(text)).text == expected.text
+        stream = await fleet.gateway.post(text, accept="text/event-stream")
+        assert json.loads(stream.text.partition("data: ")[2].splitlines()[0]) == expected.json()
+        async with subscribed(fleet.gateway, text) as subscriber:
+            assert await subscriber.response() == expected.json()
