@@ -15,8 +15,8 @@ SLICE_SECONDS = 0.01
 TURNS_BETWEEN_SLICES = 30
 # Less is no more than it costs to read and answer any request.
 _NEGLIGIBLE_SECONDS = 0.001
-# Large answers that are built side by side: any caller's, and those of different callers.
-_LARGE_AT_ONCE, _LARGE_CALLERS_AT_ONCE = 2, 4
+# Large answers that are built side by side, each for another caller.
+_LARGE_AT_ONCE = 4
 
 
 class TimeSlice:
@@ -182,8 +182,7 @@ class _Scheduler:
     def _admit_large(self) -> None:
         building = {work.caller for work in self._large}
         for caller in list(self._not_admitted):
-            most = _LARGE_AT_ONCE if caller in building else _LARGE_CALLERS_AT_ONCE
-            if len(self._large) < most:
+            if caller not in building and len(self._large) < _LARGE_AT_ONCE:
                 waiting = self._not_admitted.pop(caller)
                 work = waiting.popleft()
                 work.is_admitted = True

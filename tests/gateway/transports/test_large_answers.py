@@ -30,3 +30,15 @@ async def test_every_transport_sends_it_whole(monkeypatch, text):
         assert json.loads(stream.text.partition("data: ")[2].splitlines()[0]) == expected.json()
         async with subscribed(fleet.gateway, text) as subscriber:
             assert await subscriber.response() == expected.json()
+
+
+async def test_the_limit_falls_on_the_same_byte(monkeypatch):
+    async with small_fleet() as fleet:
+        expected = (await fleet.gateway.post(PLAIN)).content
+    monkeypatch.setattr(encoding, "MOST_VALUES_AT_ONCE", 0)
+    monkeypatch.setattr(encoding, "MOST_BYTES_AT_ONCE", 0)
+    async with small_fleet(limits={"answer_bytes": len(expected)}) as fleet:
+        assert (await fleet.gateway.post(PLAIN)).content == expected
+    async with small_fleet(limits={"answer_bytes": len(expected) - 1}) as fleet:
+        [error] = (await fleet.gateway.query(PLAIN))["errors"]
+    assert error["extensions"]["code"] == "LIMIT_EXCEEDED"

@@ -134,7 +134,7 @@ async def test_a_small_operation_neither_suspends_nor_schedules_anything(loop, m
     run_small_ones()
 
 
-async def test_few_large_answers_are_built_at_once_and_each_callers_gets_a_place(loop):
+async def test_a_callers_large_answers_are_built_in_turn_and_anothers_gets_a_place(loop):
     greedy = [loop.start("greedy", 5, name=number, large=True) for number in range(30)]
     await loop.after(12)
     await loop.start("other", 5, large=True)
@@ -145,7 +145,7 @@ async def test_few_large_answers_are_built_at_once_and_each_callers_gets_a_place
         begun[name] += 1
         if begun[name] == 1:
             most = max(most, sum(n in range(5, 30) and begun[n] < 5 for n in begun))
-    assert most == 2
+    assert most == 1
 
 
 async def test_cancelled_operations_give_up_their_places(loop):
