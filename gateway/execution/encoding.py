@@ -38,7 +38,8 @@ async def _move(value: Any, out: bytearray, time: TimeSlice) -> None:
             out += (b"," if at else b"{") + _encode(key) + b":"
             await _move(value[key], out, time)
         out += b"}"
-    elif type(value) is list and value:
+    elif type(value) in (list, tuple) and value:
+        value = value if type(value) is list else list(value)
         for at in range(len(value)):
             out += b"," if at else b"["
             await _move(value[at], out, time)

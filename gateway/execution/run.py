@@ -44,8 +44,8 @@ class Run:
         result = await self.result(data, ERROR_WEIGHT)
         if self.budget.spent > encoding.MOST_VALUES_AT_ONCE:
             result.data = await encoding.encode_rows(result.data, self.budget)
-            if self.budget.spent_bytes > encoding.MOST_BYTES_AT_ONCE:
-                return encoding.LargeResult(result.data, result.errors)
+        if self.budget.spent_bytes > encoding.MOST_BYTES_AT_ONCE:
+            return encoding.LargeResult(result.data, result.errors)
         return result
 
     async def mutation(self, plan: Selection) -> ExecutionResult:

@@ -47,21 +47,16 @@ class Engine:
             await asyncio.sleep(_FORGET_ROWS_SECONDS)
             self._store.clear()
 
-    def encode(self, operation: Operation, result: ExecutionResult, context: Context) -> bytes:
-        if operation.kind == "mutation":
-            _say_that_it_ran(result)
-        return self._within_limit(encode_result(result, context), operation, result, context)
-
-    async def encode_large(
-        self, operation: Operation, result: LargeResult, context: Context
-    ) -> bytes:
-        response = await encode_large_result(result, context)
-        return self._within_limit(response, operation, result, context)
-
-    def _within_limit(
-        self, response: bytes, operation: Operation, result: ExecutionResult, context: Context
+    async def encode(
+        self, operation: Operation, result: ExecutionResult, context: Context
     ) -> bytes:
         """If the response is too long, an error takes its place, in `result` too."""
+        if operation.kind == "mutation":
+            _say_that_it_ran(result)
+        if type(result) is LargeResult:
+            response = await encode_large_result(result, context)
+        else:
+            response = encode_result(result, context)
         if len(response) > (most := self.limits.answer_bytes):
             result.data, result.errors = None, [located_error(TooManyBytes(most))]
             if operation.kind == "mutation":

@@ -10,7 +10,6 @@ from graphql import ExecutionResult, GraphQLError
 from opentelemetry.trace import StatusCode, get_current_span
 
 from gateway.auth.oidc import EXPIRED
-from gateway.execution import LargeResult
 from gateway.operations.documents import Documents, Operation
 from gateway.operations.engine import Engine, refuse_bad_variables
 from gateway.operations.errors import RequestError
@@ -157,10 +156,7 @@ class Pipeline:
         if not isinstance(result, ExecutionResult):
             result = await self._finish(result, operation, by.account_for(operation.kind))
         refuse_bad_variables(result, operation)
-        if type(result) is LargeResult:
-            response = await self._engine.encode_large(operation, result, context)
-        else:
-            response = self._engine.encode(operation, result, context)
+        response = await self._engine.encode(operation, result, context)
         context.time_slice.finish()
         seconds = perf_counter() - started
         metrics.operation_seconds[operation.kind, bool(result.errors)].observe(seconds)

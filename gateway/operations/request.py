@@ -30,8 +30,8 @@ class Requester(msgspec.Struct):
         self.account = account_of(self.caller.name, self.address)
 
     def account_for(self, kind: str) -> str:
-        """Writes have their own, so that they do not wait behind their caller's reads."""
-        return f"writes of {self.account}" if kind == "mutation" else self.account
+        """Writes and subscriptions have their own, so that they do not wait behind queries."""
+        return self.account if kind == "query" else f"{kind}s of {self.account}"
 
     @property
     def has_own_name(self) -> bool:

@@ -1,5 +1,6 @@
 """The open subscriptions. Those with the same document, variables and scope share their runs."""
 
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterable, Hashable
 from contextlib import aclosing
 from inspect import isawaitable
@@ -29,6 +30,7 @@ class Subscriptions:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._shared: dict[Hashable, SharedSubscription] = {}
+        self._open: Counter[str] = Counter()
         self._cpu_usage = CpuUsage()
         self._memory = SubscriptionMemory(engine.limits)
 
@@ -74,12 +76,13 @@ class Subscriptions:
     async def _shared_events(
         self, spec: SubscriptionSpec, by: Requester
     ) -> AsyncGenerator[bytes, None]:
-        key = _key(spec)
+        key, account = _key(spec), by.account_for(spec.operation.kind)
         shared = self._shared.get(key)
         if shared is None or shared.failure:
-            shared = SharedSubscription(self._engine, spec, self._cpu_usage, by.account)
+            shared = SharedSubscription(self._engine, spec, self._cpu_usage, self._open.__getitem__)
             self._shared[key] = shared
-        shared.subscribers += 1
+        shared.subscribers[account] += 1
+        self._open[account] += 1
         try:
             with self._memory.holding(by, shared, _ROW_BYTES * await shared.row_count()):
                 async with aclosing(shared.events()) as events:
@@ -87,7 +90,8 @@ class Subscriptions:
                         yield event
                         del event
         finally:
-            shared.subscribers -= 1
+            _count_down(shared.subscribers, account)
+            _count_down(self._open, account)
             if not shared.subscribers:
                 shared.close()
                 if self._shared.get(key) is shared:
@@ -102,7 +106,13 @@ class Subscriptions:
                 context = self._engine.context(operation, by)
                 running = self._engine.bind(operation, variables)(context, event)
                 result = running if isinstance(running, ExecutionResult) else await running
-                yield self._engine.encode(operation, result, context)
+                yield await self._engine.encode(operation, result, context)
+
+
+def _count_down(counts: Counter[str], account: str) -> None:
+    counts[account] -= 1
+    if not counts[account]:
+        del counts[account]
 
 
 def _viewer(caller: Caller) -> Caller:

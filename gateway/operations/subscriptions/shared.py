@@ -1,7 +1,8 @@
 """One selection, run once for all of its subscribers."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+import collections
+from collections.abc import AsyncGenerator, Callable
 from typing import Any, NamedTuple
 
 from graphql import ExecutionResult, GraphQLError
@@ -41,12 +42,13 @@ class SharedSubscription:
     """Keeps only the latest evaluation, so a subscriber who does not read costs no backlog."""
 
     def __init__(
-        self, engine: Engine, spec: SubscriptionSpec, usage: CpuUsage, account: str
+        self, engine: Engine, spec: SubscriptionSpec, usage: CpuUsage, open_by: Callable[[str], int]
     ) -> None:
-        """Its runs use the share of the event loop of `account`, the first subscriber's."""
-        self.subscribers = 0
+        """`open_by` tells how many subscriptions an account has open."""
+        # By account.
+        self.subscribers: collections.Counter[str] = collections.Counter()
         self.failure: list[Formatted] | None = None
-        self._engine, self._spec, self._account = engine, spec, account
+        self._engine, self._spec, self._open_by = engine, spec, open_by
         self._bound = engine.bind(spec.operation, spec.variables)
         self._throttle = Throttle(engine.fleet, usage)
         self._changes = Changes()
@@ -85,7 +87,9 @@ class SharedSubscription:
 
     async def _run(self) -> None:
         _runs.inc()
-        context = Context(self._engine.fleet, self._spec.caller, begin_request(), self._account)
+        # So that no subscriber waits behind another's many subscriptions.
+        account = min(self.subscribers, key=self._open_by)
+        context = Context(self._engine.fleet, self._spec.caller, begin_request(), account)
         previous = self._baseline
         try:
             with self._throttle.measuring():
@@ -96,7 +100,7 @@ class SharedSubscription:
         self._baseline = evaluation.baseline
         self._keep(evaluation)
         if self._baseline is not previous:
-            self._throttle.charge_sending(self.subscribers)
+            self._throttle.charge_sending(self.subscribers.total())
             self._changes.notify()
         return None
 
@@ -138,7 +142,7 @@ class SharedSubscription:
         try:
             with self._throttle.measuring():
                 result = await self._execute(context, event)
-                response = self._engine.encode(self._spec.operation, result, context)
+                response = await self._engine.encode(self._spec.operation, result, context)
             _refuse_without_data(result, context)
             return response
         except Exception as error:

@@ -8,14 +8,16 @@ from contextlib import AsyncExitStack, ExitStack
 import pytest
 from prometheus_client import REGISTRY
 
+from gateway.execution import budget
 from gateway.operations import documents
 from gateway.operations.limits.quota import Quota
+from gateway.operations.subscriptions.shared import SharedSubscription
 from resolvers.capacity.usage import UsageIndex
 from resolvers.core.time_slice import SLICE_SECONDS
 from resolvers.queries.usage import UsageQuery
 from tests.faults.hostile_clients import HEAVY_ON_PODS, connected, post
 from tests.support.gateway import eventually
-from tests.support.live import small_fleet
+from tests.support.live import gpu_node, small_fleet, subscribed
 from tests.support.stub_schema import codes, open_socket, stub_gateway
 
 ONE, OTHER = "the-token-of-one-caller", "the-token-of-another"
@@ -55,6 +57,46 @@ async def test_a_write_and_a_probe_end_before_each_heavy_query_has_had_a_slice(s
             assert await gateway.data(CREATE, token=writer) == {"poolCreate": {"userErrors": []}}
             assert (await gateway.client.get("/healthz")).status_code == 200
             assert 0 < len(slices) < 100
+
+
+NODE_IDS = "subscription { nodeChanges { changed { id } } }"
+
+
+async def test_a_subscription_does_not_wait_for_its_callers_large_queries(slices, monkeypatch):
+    monkeypatch.setattr(budget, "LARGE_ANSWER_VALUES", 0)
+    async with (
+        small_fleet(limits={"operation_time": "1h"}) as fleet,
+        subscribed(fleet.gateway, NODE_IDS) as subscriber,
+    ):
+        await subscriber.event()
+        with await connected(fleet.gateway.url, post(HEAVY_ON_PODS)):
+            await eventually(lambda: len(slices) > 3)
+            fleet.prod.put(gpu_node("new"))
+            assert await subscriber.event() == {"changed": [{"id": "node:prod/new"}]}
+
+
+async def test_a_shared_subscription_does_not_wait_for_one_subscribers_others(monkeypatch):
+    rendered, render = [], SharedSubscription._render
+
+    async def endless_for_another_document(shared, context, event):
+        while shared._spec.operation.name == "Endless":
+            context.time_slice.mark_large()
+            time.sleep(SLICE_SECONDS)  # noqa: ASYNC251
+            await context.pause()
+            rendered.append(None)
+        return await render(shared, context, event)
+
+    monkeypatch.setattr(budget, "LARGE_ANSWER_VALUES", 0)
+    monkeypatch.setattr(SharedSubscription, "_render", endless_for_another_document)
+    async with small_fleet(auth=AUTH) as fleet, AsyncExitStack() as stack:
+        for token in ONE, OTHER:
+            last = await stack.enter_async_context(subscribed(fleet.gateway, NODE_IDS, token=token))
+            await last.event()
+        endless = NODE_IDS.replace("{", "Endless {", 1)
+        await stack.enter_async_context(subscribed(fleet.gateway, endless, token=ONE))
+        await eventually(lambda: len(rendered) > 3)
+        fleet.prod.put(gpu_node("new"))
+        assert await last.event() == {"changed": [{"id": "node:prod/new"}]}
 
 
 async def test_the_tasks_of_one_query_do_not_take_their_first_steps_in_a_row(monkeypatch):

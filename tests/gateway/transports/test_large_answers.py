@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from prometheus_client import REGISTRY
 
 from gateway.execution import encoding
-from tests.support.gateway import PATIENT
+from tests.support.gateway import PATIENT, eventually
 from tests.support.live import small_fleet, subscribed
 
 NODES = """clusterNodes(filter: {clusters: %s}) {
@@ -30,6 +31,28 @@ async def test_every_transport_sends_it_whole(monkeypatch, text):
         assert json.loads(stream.text.partition("data: ")[2].splitlines()[0]) == expected.json()
         async with subscribed(fleet.gateway, text) as subscriber:
             assert await subscriber.response() == expected.json()
+
+
+async def test_few_long_values_and_a_subscriptions_event_are_joined_in_steps_too(monkeypatch):
+    moved, move = [], encoding.LargeResult.move_data
+
+    async def counted(result, out, time):
+        moved.append(None)
+        await move(result, out, time)
+
+    changes = "subscription { nodeChanges { changed { name labels { key value } } } }"
+    async with small_fleet(**PATIENT) as fleet:
+
+        async def answers():
+            async with subscribed(fleet.gateway, changes) as subscriber:
+                return await fleet.gateway.data(PLAIN), await subscriber.event()
+
+        expected = await answers()
+        await eventually(lambda: REGISTRY.get_sample_value("fleetgraph_subscriptions") == 0)
+        monkeypatch.setattr(encoding, "MOST_BYTES_AT_ONCE", 0)
+        monkeypatch.setattr(encoding.LargeResult, "move_data", counted)
+        assert await answers() == expected
+    assert len(moved) == 2
 
 
 async def test_the_limit_falls_on_the_same_byte(monkeypatch):
