@@ -17,7 +17,7 @@ MOST_VALUES_AT_ONCE = 250_000
 MOST_BYTES_AT_ONCE = 4 * 2**20
 # In a shorter list one row may be most of the answer.
 FEWEST_ROWS_ENCODED_WHOLE = 16
-_ROWS_AT_ONCE, _VALUES_A_STEP = 64, 10_000
+_ROWS_AT_ONCE, _VALUES_A_STEP, _BYTES_A_STEP = 64, 10_000, 2**20
 
 _encode = json.Encoder().encode
 
@@ -55,20 +55,23 @@ async def encode_each(column: Column, budget: Budget, values: int) -> list[Any]:
 
     `values` is how many they hold together, at most.
     """
-    step = _ROWS_AT_ONCE
+    most = _ROWS_AT_ONCE
     if values > MOST_VALUES_AT_ONCE:
-        step = max(1, min(step, len(column) * _VALUES_A_STEP // values))
+        most = min(most, len(column) * _VALUES_A_STEP // values)
         if len(column) < FEWEST_ROWS_ENCODED_WHOLE:
             # Their parts are charged now, and again with the whole.
             budget.is_estimate = True
             column = [v if type(v) is WithErrors else await encode_rows(v, budget) for v in column]
     encoded: list[Any] = []
-    for start in range(0, len(column), step):
+    # Few values can be long, so a step's size follows from the bytes of the last.
+    step = 1
+    while (start := len(encoded)) < len(column):
         if perf_counter() > budget.time.pause_at:
             await budget.time.pause()
         part = column[start : start + step]
         encoded += (part := [v if type(v) is WithErrors else _encode(v) for v in part])
-        budget.spend_bytes(sum(len(each) for each in part if type(each) is bytes))
+        budget.spend_bytes(size := sum(len(each) for each in part if type(each) is bytes))
+        step = max(1, min(most, len(part) * _BYTES_A_STEP // (size + 1)))
     return encoded
 
 

@@ -138,14 +138,18 @@ def _new_run(inputs: Inputs, options: Options, store: RowStore | None) -> Run:
 
 
 async def _query(
-    plan: Selection, inputs: Inputs, options: Options, store: RowStore | None
+    plan: Selection,
+    inputs: Inputs,
+    options: Options,
+    store: RowStore | None,
+    is_retry: bool = False,
 ) -> ExecutionResult:
     run = _new_run(inputs, options, store)
     try:
-        return await run.query(plan)
+        return await run.query(plan, is_retry)
     except TooLarge as error:
         if not run.budget.is_estimate:
             # Its traceback would keep the rows until the next garbage collection.
             return ExecutionResult(None, [located_error(error.with_traceback(None))])
     # Stored rows are charged a little more than they hold, so only a run without them can tell.
-    return await _query(plan, inputs, options, None)
+    return await _query(plan, inputs, options, None, is_retry=True)

@@ -38,11 +38,11 @@ class Run:
     def __init__(self, inputs: Inputs, budget: Budget, store: RowStore | None) -> None:
         self.inputs, self.budget, self.time, self.store = inputs, budget, budget.time, store
 
-    async def query(self, plan: Selection) -> ExecutionResult:
-        """Raises TooLarge."""
+    async def query(self, plan: Selection, may_be_long: bool) -> ExecutionResult:
+        """Raises TooLarge. With `may_be_long`, even few values are encoded row by row."""
         (data,) = await self.new_rows(plan, [self.inputs.root], {})
         result = await self.result(data, ERROR_WEIGHT)
-        if self.budget.spent > encoding.MOST_VALUES_AT_ONCE:
+        if may_be_long or self.budget.spent > encoding.MOST_VALUES_AT_ONCE:
             result.data = await encoding.encode_rows(result.data, self.budget)
         if self.budget.spent_bytes > encoding.MOST_BYTES_AT_ONCE:
             return encoding.LargeResult(result.data, result.errors)

@@ -56,7 +56,7 @@ class SharedSubscription:
         self._evaluation: Evaluation | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._running = asyncio.Lock()
-        self._responses: dict[Update, asyncio.Task[bytes | None]] = {}
+        self._responses: dict[Update, asyncio.Task[bytes]] = {}
         self._task = engine.fleet.tasks.supervise(self._follow, "subscription")
 
     async def events(self) -> AsyncGenerator[bytes, None]:
@@ -95,7 +95,9 @@ class SharedSubscription:
             with self._throttle.measuring():
                 evaluation = await evaluate(context, self._spec.topic, self._render, previous)
         except Exception as error:
-            return self._fail(error, context)
+            # Without data there is nothing to compare, so it ends for all.
+            self.failure = _formatted(error, context)
+            return self._changes.notify()
         context.time_slice.finish()
         self._baseline = evaluation.baseline
         self._keep(evaluation)
@@ -130,14 +132,15 @@ class SharedSubscription:
             raise RequestError(self.failure)
         return delivered, response
 
-    def _response(self, update: Update, context: Context) -> asyncio.Task[bytes | None]:
+    def _response(self, update: Update, context: Context) -> asyncio.Task[bytes]:
         """In a task of its own, so that one subscriber's leaving does not cancel it for all."""
         if update not in self._responses:
             encoding = self._encode(update.event, context)
             self._responses[update] = self._engine.fleet.tasks.start(encoding)
         return self._responses[update]
 
-    async def _encode(self, event: object, context: Context) -> bytes | None:
+    async def _encode(self, event: object, context: Context) -> bytes:
+        """A failure ends only the subscribers who are due this event."""
         begin_request(context.request_id)
         try:
             with self._throttle.measuring():
@@ -146,8 +149,7 @@ class SharedSubscription:
             _refuse_without_data(result, context)
             return response
         except Exception as error:
-            self._fail(error, context)
-            return None
+            raise RequestError(_formatted(error, context)) from None
 
     async def _render(self, context: Context, event: object) -> Rendered:
         return rendered_event(await self._execute(context, event))
@@ -158,14 +160,11 @@ class SharedSubscription:
         _refuse_without_data(result, context)
         return result
 
-    def _fail(self, error: Exception, context: Context) -> None:
-        """Without data there is nothing to compare, so the subscription ends with the error."""
-        if isinstance(error, RequestError):
-            self.failure = error.errors
-        else:
-            wrapped = GraphQLError(str(error), original_error=error)
-            self.failure = format_errors([wrapped], context.request_id)
-        self._changes.notify()
+
+def _formatted(error: Exception, context: Context) -> list[Formatted]:
+    if isinstance(error, RequestError):
+        return error.errors
+    return format_errors([GraphQLError(str(error), original_error=error)], context.request_id)
 
 
 def _refuse_without_data(result: ExecutionResult, context: Context) -> None:

@@ -15,7 +15,7 @@ TABLE = """query($wide: Boolean = true) {
 @pytest.fixture
 def breadth_first_runs(monkeypatch):
     plans, query = [], Run.query
-    monkeypatch.setattr(Run, "query", lambda run, plan: plans.append(plan) or query(run, plan))
+    monkeypatch.setattr(Run, "query", lambda *given: plans.append(given[1]) or query(*given))
     return plans
 
 

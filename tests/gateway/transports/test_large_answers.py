@@ -6,8 +6,9 @@ import pytest
 from prometheus_client import REGISTRY
 
 from gateway.execution import encoding
+from gateway.operations import responses
 from tests.support.gateway import PATIENT, eventually
-from tests.support.live import small_fleet, subscribed
+from tests.support.live import gpu_node, small_fleet, subscribed
 
 NODES = """clusterNodes(filter: {clusters: %s}) {
   totalCount degradedSources { id } pageInfo { hasNextPage @skip(if: true) }
@@ -65,3 +66,43 @@ async def test_the_limit_falls_on_the_same_byte(monkeypatch):
     async with small_fleet(limits={"answer_bytes": len(expected) - 1}) as fleet:
         [error] = (await fleet.gateway.query(PLAIN))["errors"]
     assert error["extensions"]["code"] == "LIMIT_EXCEEDED"
+
+
+async def test_few_long_values_are_refused_long_before_all_are_encoded(monkeypatch):
+    sizes, encode = [], encoding._encode
+
+    def measured(value):
+        sizes.append(len(encoded := encode(value)))
+        return encoded
+
+    labels = " ".join(f'l{number}: label(key: "long")' for number in range(10))
+    text = "{ clusterNodes(first: 100) { totalCount items { " + labels + " } } }"
+    async with small_fleet(limits={"answer_bytes": 2**20}) as fleet:
+        for number in range(60):
+            fleet.prod.put(gpu_node(f"a{number}", {"long": "x" * 30_000}))
+        await eventually(lambda: has_nodes(fleet.gateway, 64))
+        monkeypatch.setattr(encoding, "_encode", measured)
+        monkeypatch.setattr(responses, "encode", measured)
+        [error] = (await fleet.gateway.query(text))["errors"]
+    assert error["extensions"]["code"] == "LIMIT_EXCEEDED"
+    assert 2**20 < sum(sizes) < 4 * 2**20  # Of 18 MB.
+
+
+async def has_nodes(gateway, count):
+    listed = await gateway.data("{ clusterNodes { totalCount } }")
+    return listed["clusterNodes"]["totalCount"] == count
+
+
+async def test_a_first_event_that_is_too_long_ends_only_its_own_subscriber():
+    text = "subscription { nodeChanges { changed { name } } }"
+    first = {"data": {"nodeChanges": {"changed": [{"name": name} for name in "xabc"]}}}
+    limits = {"answer_bytes": len(responses.encode(first))}
+    async with small_fleet(limits=limits) as fleet, subscribed(fleet.gateway, text) as early:
+        assert await early.response() == first
+        fleet.prod.put(gpu_node("d"))
+        assert await early.event() == {"changed": [{"name": "d"}]}
+        async with subscribed(fleet.gateway, text) as late:
+            [error] = (await late.message())["payload"]
+        assert error["extensions"]["code"] == "LIMIT_EXCEEDED"
+        fleet.prod.put(gpu_node("e"))
+        assert await early.event() == {"changed": [{"name": "e"}]}
