@@ -41,11 +41,11 @@ class Pipeline:
         self._persisted = PersistedQueries(engine.fleet.cache)
         rate = limits.rate(with_auth=settings.auth is not None)
         self._rate = RateLimiter(rate, engine.fleet.cache) if rate else None
-        self._open_subscriptions = Subscriptions(engine)
         self._tracing: Tracing | None = None
         self._mutations = Tasks()
         self._in_flight = Quota(limits.in_flight, limits.reserve)
         self._subscriptions = Quota(limits.subscriptions, limits.reserve)
+        self._open_subscriptions = Subscriptions(engine, self._subscriptions.held_by)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -128,11 +128,11 @@ class Pipeline:
         if operation.kind != "subscription":
             yield await self.execute(operation, variables, by)
             return
-        quota = self._subscriptions
-        if not quota.allows(by.account):
+        quota, account = self._subscriptions, by.account_for(operation.kind)
+        if not quota.allows(account):
             full = over_limit("{} subscriptions are open", quota.total, "subscriptions")
             raise RequestError.of(full, 503, retry_after=5)
-        quota.add(by.account)
+        quota.add(account)
         try:
             async with aclosing(
                 self._open_subscriptions.events(operation, variables, by)
@@ -142,7 +142,7 @@ class Pipeline:
                     yield event
                     del event  # Or it would be kept until the next.
         finally:
-            quota.remove(by.account)
+            quota.remove(account)
 
     async def _traced(self, operation: Operation, variables: Variables, by: Requester) -> bytes:
         assert self._tracing is not None

@@ -1,7 +1,6 @@
 """The open subscriptions. Those with the same document, variables and scope share their runs."""
 
-from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterable, Hashable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Hashable
 from contextlib import aclosing
 from inspect import isawaitable
 from typing import Any
@@ -27,10 +26,9 @@ _CHARACTER_BYTES, _VARIABLE_BYTES, _ROW_BYTES = 200, 20, 16
 
 
 class Subscriptions:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, open_by: Callable[[str], int]) -> None:
+        self._engine, self._open_by = engine, open_by
         self._shared: dict[Hashable, SharedSubscription] = {}
-        self._open: Counter[str] = Counter()
         self._cpu_usage = CpuUsage()
         self._memory = SubscriptionMemory(engine.limits)
 
@@ -79,10 +77,9 @@ class Subscriptions:
         key, account = _key(spec), by.account_for(spec.operation.kind)
         shared = self._shared.get(key)
         if shared is None or shared.failure:
-            shared = SharedSubscription(self._engine, spec, self._cpu_usage, self._open.__getitem__)
+            shared = SharedSubscription(self._engine, spec, self._cpu_usage, self._open_by)
             self._shared[key] = shared
         shared.subscribers[account] += 1
-        self._open[account] += 1
         try:
             with self._memory.holding(by, shared, _ROW_BYTES * await shared.row_count()):
                 async with aclosing(shared.events()) as events:
@@ -90,8 +87,9 @@ class Subscriptions:
                         yield event
                         del event
         finally:
-            _count_down(shared.subscribers, account)
-            _count_down(self._open, account)
+            shared.subscribers[account] -= 1
+            if not shared.subscribers[account]:
+                del shared.subscribers[account]
             if not shared.subscribers:
                 shared.close()
                 if self._shared.get(key) is shared:
@@ -107,12 +105,6 @@ class Subscriptions:
                 running = self._engine.bind(operation, variables)(context, event)
                 result = running if isinstance(running, ExecutionResult) else await running
                 yield await self._engine.encode(operation, result, context)
-
-
-def _count_down(counts: Counter[str], account: str) -> None:
-    counts[account] -= 1
-    if not counts[account]:
-        del counts[account]
 
 
 def _viewer(caller: Caller) -> Caller:

@@ -90,7 +90,7 @@ async def test_a_polled_source_is_polled_only_while_someone_listens_and_once_for
 async def events(fleet):
     """Two subscribers of one shared run, with no socket's buffers between them and the test."""
     settings, schema = Settings(), shared_schema()
-    live = Subscriptions(Engine(schema, fleet.gateway.fleet, settings))
+    live = Subscriptions(Engine(schema, fleet.gateway.fleet, settings), open_by=lambda _: 2)
     query = "subscription { nodeChanges { reset changed { name schedulable } removedIds } }"
     operation = await Documents(schema._schema, settings.limits).operation(query, None)
     by = Requester(Caller("me", (Grant(Role.VIEWER),)), "request", "", {})
