@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from gateway.demo.faults import Frozen
+from gateway.demo.kubernetes import KubernetesSimulator
 from tests.support.demo import plain_upstreams
 from tests.support.gateway import PATIENT, eventually, running_gateway
 from tests.support.joined_query import JOINED_QUERY
@@ -86,18 +87,28 @@ async def test_overlapping_queries_keep_their_own_errors_and_extensions(site):
     assert [each["id"] for each in failed["extensions"]["degradedSources"]] == ["source:prod/pools"]
 
 
+def comes_on_its_own_schedule(simulator, call):
+    """Watches open, and absent kinds are looked for, whatever the clients do."""
+    plural = call.split()[-1]
+    if "watch" in call or plural == "discover":
+        return True
+    if not isinstance(simulator, KubernetesSimulator) or plural not in simulator.kinds:
+        return False
+    stores = simulator.children.values() if call.startswith("proxy") else [simulator]
+    return not all(store.serves(simulator.kinds[plural]) for store in stores)
+
+
 async def test_upstream_load_does_not_grow_with_the_number_of_clients():
     async def calls_for(clients):
         async with plain_upstreams() as upstreams:
             settings = upstreams.settings | PATIENT
             async with running_gateway(settings) as gateway:
                 await asyncio.gather(*(gateway.data(JOINED_QUERY) for _ in range(clients)))
-                # Watches open, and absent kinds are looked for, on their own schedule.
                 return {
                     (name, call): count
                     for name, calls in upstreams.calls().items()
                     for call, count in calls.items()
-                    if "kubernetes" not in name or call.endswith(("list nodes", "list pods"))
+                    if not comes_on_its_own_schedule(upstreams.simulators[name], call)
                 }
 
     for_one = await calls_for(1)
