@@ -13,6 +13,7 @@ from websockets.exceptions import InvalidStatus
 from gateway.demo import objects
 from gateway.demo.kubernetes import KubernetesSimulator
 from tests.support.gateway import ROOT, Gateway, eventually
+from tests.support.graphiql_page import show
 from tests.support.issuer import Issuer
 from tests.support.one_cluster import gateway_over
 from tests.support.programs import Program, find_program, free_port
@@ -95,8 +96,8 @@ async def test_a_visitor_signs_in_and_both_pages_work_with_no_token(page, proxie
 
     await page.goto(f"{proxied.url}/graphql/")
     await expect(page).to_have_url(f"{proxied.url}/graphql")
-    await page.locator(".graphiql-tab-button", has_text="Live").click()
     await expect(page.locator(".graphiql-explorer-root")).to_be_attached()
+    await show(page, "Live")
     streams = []
     page.on(
         "request", lambda sent: "subscription" in (sent.post_data or "") and streams.append(sent)
